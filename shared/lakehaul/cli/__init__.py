@@ -55,6 +55,7 @@ def main() -> None:
     gc.set_threshold(100_000, 50, 100)
     # numpy's linear algebra is never used, and its idle threads would spin on the cores that encode.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it looks through every installed package
     try:
         build_app()()
     finally:

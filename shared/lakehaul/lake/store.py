@@ -103,7 +103,7 @@ class Store:
         with self._explained("read", key):
             return memoryview(obstore.get_range(self._backend, self._path(key), start=start, end=stop))
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes | memoryview) -> None:
         with self._explained("write", key):
             obstore.put(self._backend, self._path(key), data)
 

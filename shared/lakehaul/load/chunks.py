@@ -106,10 +106,11 @@ class Draft:
                 )
             if not len(near := places[start:stop]):
                 return near
-            # In two steps, so that no hash table is larger than the incoming rows.
-            stored = self._identity(self.read(chunk, self.key))
-            found = stored.filter(pc.is_in(stored, ids.take(near).combine_chunks()))
-            return np.sort(near[keys.positions(ids.take(near), found) >= 0])
+            # In this direction, no hash table is larger than the incoming rows.
+            match = keys.positions(self._identity(self.read(chunk, self.key)), wanted := ids.take(near))
+            is_held = np.zeros(len(near), bool)
+            is_held[match[match >= 0]] = True
+            return np.sort(near[is_held[keys.positions(wanted, wanted)]])  # a key may arrive more than once
 
         rows = each(held, chunks, CORES)
         is_new = np.ones(len(incoming), bool)
@@ -154,14 +155,14 @@ class Draft:
         source = f"{self.table.rows}/{self.table.state.revision + 1:08d}-{tag}.parquet"
 
         def write_source() -> File:
-            data = _encoded(rows, statistics=False)
+            data = _encoded(rows, shown=False)
             self.table.lake.store.put(f"{folder(self.table.name)}/{source}", data)
             return File(source, len(data), len(rows))
 
         def write_shown() -> File:
             if isinstance(shown, Chunk):
                 return File(shown.path, shown.size, shown.rows)
-            path, data = f"part-{tag}.snappy.parquet", _encoded(shown, statistics=True)
+            path, data = f"part-{tag}.snappy.parquet", _encoded(shown, shown=True)
             delta.store.put(delta.key(path), data)
             simple = (field.name for field in shown.schema if field.type in (pa.int64(), pa.date32()))
             bounds = {name: pc.min_max(shown[name]).as_py() for name in simple}
@@ -185,9 +186,19 @@ class Draft:
         )
 
 
-def _encoded(rows: pa.Table, *, statistics: bool) -> bytes:
+def _encoded(rows: pa.Table, *, shown: bool) -> memoryview:
+    """What is shown keeps to the encodings that every Delta reader has. Source rows take half the space without."""
     # Building dictionaries is most of the cost of writing, and only text and file times repay it.
     texts = [field.name for field in rows.schema if field.type == pa.string() or field.name == TIME]
+    counts = [f.name for f in rows.schema if f.type in (pa.int64(), TIMESTAMP) and f.name not in texts]
     sink = pa.BufferOutputStream()
-    pq.write_table(rows, sink, compression="snappy", use_dictionary=texts, write_statistics=statistics)
-    return bytes(sink.getvalue())
+    pq.write_table(
+        rows,
+        sink,
+        compression="snappy",
+        use_dictionary=texts,
+        column_encoding=None if shown else dict.fromkeys(counts, "DELTA_BINARY_PACKED"),
+        write_statistics=shown,
+        write_batch_size=2**14,
+    )
+    return memoryview(sink.getvalue()).cast("B")

@@ -211,20 +211,22 @@ class _Text:
         """
         if self.header_line != 1 or self.encoding != "utf-8-sig":
             return None
-        if b'"' in self.data:
+        quoted = self.data.rfind(b'"') + 1  # often only the header is
+        if quoted:
             ends = f"{self.separator}\r\n"
             value = f'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
-            whole = pa.array([self.data], pa.large_binary())
+            start = pa.array([self.data[: quoted + 1]], pa.large_binary())
             if not pc.match_substring_regex(
-                whole, f"^(?:\\xef\\xbb\\xbf)?(?:{value}[{ends}])*{value}$"
+                start, f"^(?:\\xef\\xbb\\xbf)?(?:{value}[{ends}])*{value}$"
             ).true_count:
                 return None
+        spans_lines = self.data.find(b"\n", 0, quoted) >= 0 or self.data.find(b"\r", 0, quoted) >= 0
         names = list(map(str, range(len(self.header))))
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(self.data),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=cores_for(self.data) > 1),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=spans_lines),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             ).slice(1)
         except pa.ArrowInvalid:

@@ -26,6 +26,17 @@ def identity(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 def positions(values: pa.ChunkedArray, among: pa.ChunkedArray) -> Integers:
     """Where each value first is among the others, or -1."""
+    if values.type == among.type == pa.int64() and len(among) and not among.null_count:
+        known = np.asarray(among)
+        low, high = int(known.min()), int(known.max())
+        # Ids mostly count up, and then a slot for each is ten times as fast as a hash table.
+        if high - low < 4 * (len(values) + len(among)):
+            places = np.full(high - low + 1, len(known))
+            np.minimum.at(places, known - low, np.arange(len(known)))
+            wanted = np.asarray(values.fill_null(low))
+            found = places.take(wanted - low, mode="clip")
+            inside = (wanted >= low) & (wanted <= high) & np.asarray(values.is_valid(), bool)
+            return np.where(inside & (found < len(known)), found, -1)
     return np.asarray(pc.index_in(values, among.combine_chunks(), skip_nulls=True).fill_null(-1), np.int64)
 
 
@@ -66,6 +77,6 @@ def run_numbers(last: Mask) -> Integers:
 
 def winners(rows: pa.Table, key: Sequence[str], precedence: Sequence[str]) -> pa.Table:
     """One row for each key, in key order: the highest by `precedence`, and of equals the last."""
-    rows = ordered(rows, [*key, *precedence])
+    rows = ordered(rows, key)
     last = last_of_run(rows, key)
-    return rows if last.all() else rows.filter(last)
+    return rows if last.all() else ordered(rows, [*key, *precedence]).filter(last)

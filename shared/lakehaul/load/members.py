@@ -35,7 +35,8 @@ class Members:
         self._member = keys.run_numbers(last)
         self._active = np.flatnonzero(last)
         # Member and rank of the start make one rising number, so that one search finds each row's version.
-        self._moments, rank = np.unique(np.asarray(versions[TIME].cast(pa.int64())), return_inverse=True)
+        self._starts = np.asarray(versions[TIME].cast(pa.int64()))
+        self._moments, rank = np.unique(self._starts, return_inverse=True)
         self._order = self._member * len(self._moments) + rank
         self._member_of_key = np.full(self._surrogates.max() + 2, -1)
         self._member_of_key[self._surrogates] = self._member
@@ -49,14 +50,18 @@ class Members:
         theirs, ours = zip(*map(_aligned, on, self._key), strict=True)
         first = keys.positions(keys.identity(theirs), keys.identity(ours))
         known, member = first >= 0, self._member[first]
+        version = self._active[member]
         if at is None:
             keeps = self._member_of_key.take(held, mode="clip") == member
-            found = np.where(keeps, held, self._surrogates[self._active[member]])
+            found = np.where(keeps, held, self._surrogates[version])
         else:
             known &= np.asarray(at.is_valid())
-            rank = np.searchsorted(self._moments, np.asarray(at.cast(pa.int64()).fill_null(0)), "right") - 1
-            version = np.searchsorted(self._order, member * len(self._moments) + rank, "right") - 1
-            found = self._surrogates[np.maximum(version, first)]  # a first version reaches back indefinitely
+            times = np.asarray(at.cast(pa.int64()).fill_null(0))
+            past = np.flatnonzero((version > first) & (times < self._starts[version]))
+            rank = np.searchsorted(self._moments, times[past], "right") - 1
+            then = np.searchsorted(self._order, member[past] * len(self._moments) + rank, "right") - 1
+            version[past] = np.maximum(then, first[past])  # a first version reaches back indefinitely
+            found = self._surrogates[version]
         return np.where(known, found, UNKNOWN)
 
 

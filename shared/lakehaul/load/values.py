@@ -152,8 +152,8 @@ class Typist:
                 return values.cast(pa.date32())
             in_utc = kind == "timestamp" and self.settings.timezone == "UTC"
             if in_utc and _all(values, _ISO_TIME):
-                micros = pc.utf8_slice_codeunits(pc.ascii_rtrim(values, "Z"), 0, 26)
-                return micros.cast(pa.timestamp("us")).cast(TIMESTAMP)
+                micros = pc.binary_slice(pc.ascii_rtrim(values, "Z").view(pa.binary()), 0, 26)
+                return micros.view(pa.string()).cast(pa.timestamp("us")).cast(TIMESTAMP)
         declared, zone = self.settings.date_order, ZoneInfo(self.settings.timezone)
         order = declared or _date_order(values) or self._habit(spellings.MOMENT, _date_order)
 
