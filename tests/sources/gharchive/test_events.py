@@ -2,13 +2,14 @@ import gzip
 import io
 import json
 from datetime import UTC, datetime
+from unittest import mock
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lakehaul.sources.gharchive import blocks, events
+from lakehaul.sources.gharchive import blocks, events, formats
 from lakehaul.sources.gharchive.hours import BadHourError
 from lakehaul.sources.gharchive.schema import raw_schema
 from tests.sources.gharchive.hours import event
@@ -18,7 +19,7 @@ A, B, C = event(1), event(2), event(3)
 
 def parse(content, keep_payload=False, compressed=False):
     parser = events.Parser(keep_payload)
-    tables = [parser.parse(block) for block in blocks.read(io.BytesIO(content), compressed=compressed)]
+    tables = list(parser.parse(blocks.read(io.BytesIO(content), compressed=compressed)))
     table = pa.concat_tables([raw_schema(keep_payload).empty_table(), *tables])
     table.validate(full=True)
     assert parser.records == len(table) + len(parser.unreadable)
@@ -110,9 +111,32 @@ def test_fuzzed_lines_harm_no_neighbour_and_read_the_same_on_both_paths(edits):
     for content in (b"\n".join([A, middle, B]), b"\n".join([A, middle.partition(b"\n")[0], B])):
         rows, unreadable = parse(content)
         assert (rows[0], rows[-1]) == tuple(parse(A + b"\n" + B)[0])
-        mended, also_unreadable = parse(content, keep_payload=True)
-        assert rows == [{k: v for k, v in row.items() if k != "payload"} for row in mended]
-        assert unreadable == also_unreadable
+        kept = parse(content, keep_payload=True)
+        assert (rows, unreadable) == (
+            [{k: v for k, v in r.items() if k != "payload"} for r in kept[0]],
+            kept[1],
+        )
+        with mock.patch.object(formats, "stripped", return_value=None):
+            mended = parse(content, keep_payload=True)
+        # Only the quick path sees that an event is whole although a newline has come between two of its tokens.
+        if any(b"\n" in scrap for _, _, scrap in edits):
+            assert all(row in kept[0] for row in mended[0])
+        else:
+            assert mended == kept
+
+
+def test_a_damaged_block_leaves_the_rest_of_its_group_in_order(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2 * len(A))
+    monkeypatch.setattr(events, "GROUP_BYTES", 10 * len(A))
+    lines = [event(n, at="soon") if n == 17 else b"{" if n == 33 else event(n) for n in range(1, 51)]
+    rows, unreadable = parse(b"\n".join(lines))
+    assert [row["id"] for row in rows] == [n for n in range(1, 51) if n not in (17, 33)]
+    assert unreadable == [event(17, at="soon"), b"{"]
+
+
+def test_a_pretty_printed_file_is_refused():
+    with pytest.raises(BadHourError, match="one event a line"):
+        parse(json.dumps(json.loads(A), indent=2).encode())
 
 
 def test_deep_nesting_is_set_aside():
@@ -125,9 +149,10 @@ def test_an_endless_line_is_refused_at_the_limit():
     class Endless(io.RawIOBase):
         served = 0
 
-        def read(self, size):
-            self.served += size
-            return b"x" * size
+        def readinto(self, space):
+            self.served += len(space)
+            space[:] = b"x" * len(space)
+            return len(space)
 
     with pytest.raises(BadHourError, match="over 32 MiB"):
         list(blocks.read(file := Endless(), compressed=False))

@@ -47,9 +47,9 @@ class GhArchive:
         def stream() -> Iterator["pa.RecordBatch"]:
             parser = events.Parser(keep_payload)
             with self._hours.open(count.found) as file:
-                for block in blocks.read(file, compressed=count.found.object.lower().endswith(".gz")):
-                    yield from parser.parse(block).to_batches()
-                parser.finish()
+                compressed = count.found.object.lower().endswith(".gz")
+                for table in parser.parse(blocks.read(file, compressed=compressed)):
+                    yield from table.to_batches()
             tab.records_read, tab.rows_set_aside = parser.records, len(parser.unreadable)
             if parser.unreadable:
                 set_aside("unreadable.txt", b"\n".join([*parser.unreadable, b""]))

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import zlib_ng
 
 from lakehaul.sources.gharchive.hours import BadHourError
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**19
+"""Small, so that two hours take turns well: one inflates without the GIL while the other is stripped with it."""
 MAX_LINE_BYTES = 32 * 2**20
 MAX_INFLATION = 200
 """Real hours inflate about eightfold."""
@@ -27,36 +28,38 @@ class _Metered(io.RawIOBase):
         self._file, self.count = file, 0
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        self.count += len(data)
-        return len(data)
+        size: int = self._file.readinto(buffer)  # type: ignore[attr-defined]
+        self.count += size
+        return size
 
 
-def read(file: IO[bytes], *, compressed: bool) -> Iterator[memoryview]:
-    """Each block ends with a newline, and the next one overwrites it.
-
-    Runs of NUL bytes are cut to one, in a read-only copy. So a writable block is known to have none.
-    """
-    # One buffer for the whole hour: fresh memory for each block costs half as much again as inflating it.
+def read(file: IO[bytes], *, compressed: bool) -> Iterator[bytes]:
+    """Each block ends with a newline."""
     fill, buffer, rest = _filler(file, compressed), bytearray(), b""
     while True:
-        if len(buffer) < len(rest) + BLOCK_BYTES // 2:
-            buffer = bytearray(len(rest) + BLOCK_BYTES)
+        # Doubling keeps the cost of a long line in proportion to its length.
+        room = min(2 * len(rest) + BLOCK_BYTES, MAX_LINE_BYTES + 1)
+        if len(buffer) < room:
+            buffer = bytearray(room)
         buffer[: len(rest)] = rest
-        if (size := len(rest) + fill(memoryview(buffer)[len(rest) :])) == len(rest):
+        if (size := len(rest) + fill(memoryview(buffer)[len(rest) : room])) == len(rest):
             break
         block: bytes | bytearray = buffer
-        if buffer.find(b"\0", 0, size) >= 0 or buffer.find(b"\n", 0, size) < 0:
-            block = unglue(_NUL_RUN.sub(b"\0", bytes(buffer[:size])))
+        if buffer.find(b"\n", 0, size) < 0:
+            block = unglue(without_nul_runs(bytes(buffer[:size])))
             size = len(block)
         end = block.rfind(b"\n", 0, size) + 1
-        if len(rest := bytes(block[end:size])) > MAX_LINE_BYTES:
+        if len(rest := without_nul_runs(bytes(block[end:size]))) > MAX_LINE_BYTES:
             raise BadHourError(f"has a record of over {MAX_LINE_BYTES >> 20} MiB, which no event is")
         if end:
-            yield memoryview(block)[:end]
+            yield bytes(memoryview(block)[:end])
     if rest:
-        yield memoryview(rest + b"\n")
+        yield rest + b"\n"
+
+
+def without_nul_runs(text: bytes) -> bytes:
+    """Cut each to one byte, which still shows where the damage is."""
+    return _NUL_RUN.sub(b"\0", text)
 
 
 def unglue(text: bytes) -> bytes:
@@ -66,7 +69,8 @@ def unglue(text: bytes) -> bytes:
 
 def _filler(file: IO[bytes], compressed: bool) -> Callable[[memoryview], int]:
     source, inflated = _Metered(file), 0
-    content = gzip_ng.open(source) if compressed else source  # type: ignore[no-untyped-call]
+    # What `gzip_ng.open` wraps. Through that, every byte would be copied once more.
+    content = zlib_ng._GzipReader(source, 2**20) if compressed else source
 
     def fill(space: memoryview) -> int:
         nonlocal inflated

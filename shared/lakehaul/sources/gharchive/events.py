@@ -1,28 +1,30 @@
 """Blocks of JSON lines as Arrow.
 
-A sound block in today's format is parsed by Arrow alone, which skips `payload` and releases the GIL.
+A sound block in today's format is stripped of what is not kept, and Arrow parses the rest.
 Any other is mended line by line first.
 """
 
 import codecs
 import re
-from typing import cast
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
 from lakehaul.sources.gharchive import formats, salvage
-from lakehaul.sources.gharchive.blocks import unglue
+from lakehaul.sources.gharchive.blocks import unglue, without_nul_runs
+from lakehaul.sources.gharchive.formats import Lines
 from lakehaul.sources.gharchive.hours import BadHourError
 from lakehaul.sources.gharchive.schema import raw_schema
 
+GROUP_BYTES = 2**24
+"""Blocks go to Arrow in groups, since each call has a cost of its own."""
 MAX_UNREADABLE = 10_000
 MAX_UNREADABLE_BYTES = 64 * 2**20
 
-_LINE = re.compile(
-    rb"[^ \t\r\n,\[\]].*"
-)  # passes over what holds no record in one step, however much there is
+# It passes over what holds no record in one step, however much there is.
+_LINE = re.compile(rb"[^ \t\r\n,\[\]].*")
 
 
 class Parser:
@@ -34,36 +36,43 @@ class Parser:
         self.unreadable: list[bytes] = []
         self._unreadable_bytes = 0
 
-    def parse(self, block: memoryview) -> pa.Table:
-        sound = None if self._keep_payload else self._sound(block)
-        return self._mended(bytes(block)) if sound is None else sound
-
-    def finish(self) -> None:
+    def parse(self, blocks: Iterable[bytes]) -> Iterator[pa.Table]:
+        group: list[tuple[bytes, Lines | None]] = []
+        size = 0
+        for block in blocks:
+            group.append((block, formats.stripped(block, self._keep_payload)))
+            if (size := size + len(block)) >= GROUP_BYTES:
+                yield from self._parse(group)
+                group, size = [], 0
+        yield from self._parse(group)
         if self.unreadable and len(self.unreadable) == self.records:
             raise BadHourError("holds no event: it should be UTF-8 JSON, one event a line")
 
-    def _sound(self, block: memoryview) -> pa.Table | None:
-        text, size = cast(bytes, block.obj), len(block)
-        # Arrow stops silently at a NUL, and cannot start on anything but an object.
-        if text[0] != ord("{") or (block.readonly and text.find(b"\0", 0, size) >= 0):
+    def _parse(self, group: Sequence[tuple[bytes, Lines | None]]) -> Iterator[pa.Table]:
+        if (table := self._sound([lines for _, lines in group])) is not None:
+            yield table
+            return
+        for block, lines in group:
+            table = self._sound([lines])
+            yield self._mended(block) if table is None else table
+
+    def _sound(self, stripped: Sequence[Lines | None]) -> pa.Table | None:
+        if len(parts := list(filter(None, stripped))) < len(stripped):
             return None
         try:
-            table = self._table(block)
-            table.validate(full=True)  # the parser does not check UTF-8
+            table = self._table(b"".join(part.text for part in parts))
+            table.validate(full=True)  # not every version of the parser checks UTF-8
         except pa.ArrowException:
             return None
-        lines = at = 0
-        while at := text.find(b"\n", at, size) + 1:  # several times quicker than `count` on lines this long
-            lines += 1
-        typed = pc.all(pc.ends_with(table["type"], "Event"), skip_nulls=False).as_py()
-        if not typed or len(table) != lines or table["id"].null_count or table["created_at"].null_count:
+        typed = pc.all(pc.ends_with(table["type"], "Event"), skip_nulls=False, min_count=0).as_py()
+        if not typed or table["id"].null_count or table["created_at"].null_count:
             return None
-        self.records += lines
+        self.records += sum(part.events for part in parts)
         return table
 
     def _mended(self, block: bytes) -> pa.Table:
         events = []
-        for line in _LINE.findall(block.removeprefix(codecs.BOM_UTF8)):
+        for line in _LINE.findall(without_nul_runs(block.removeprefix(codecs.BOM_UTF8))):
             if event := formats.decode(line, self._keep_payload):
                 self.records += 1
                 events.append(event)
@@ -75,7 +84,7 @@ class Parser:
                         self._set_aside(record)
                     else:
                         events.append(record)
-        return self._table(formats.encode(events)) if events else self._schema.empty_table()
+        return self._table(formats.encode(events).text)
 
     def _set_aside(self, record: bytes) -> None:
         self.unreadable.append(record)
@@ -86,7 +95,9 @@ class Parser:
                 "it should be UTF-8 JSON, one event a line"
             )
 
-    def _table(self, lines: bytes | memoryview) -> pa.Table:
+    def _table(self, lines: bytes) -> pa.Table:
+        if not lines:
+            return self._schema.empty_table()
         written = self._schema
         for name in ("id", "created_at"):
             written = written.set(written.get_field_index(name), pa.field(name, pa.string()))

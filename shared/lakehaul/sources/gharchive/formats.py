@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import farmhash
 import msgspec
@@ -11,8 +11,16 @@ import msgspec
 Event = dict[str, Any]
 
 _Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None
+_NULL = msgspec.Raw(b"null")
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<lone>ud[89a-f]\w\w))", re.IGNORECASE)
 _ZONE = re.compile(r" (?=[+-]\d\d:?\d\d$)| UTC$")
+
+
+class Lines(NamedTuple):
+    """Events in today's format."""
+
+    text: bytes
+    events: int
 
 
 class _Account(msgspec.Struct, gc=False, omit_defaults=True):
@@ -43,10 +51,48 @@ class _Written(msgspec.Struct, gc=False):
     repository: _Repo | None = None
     org: _Account | str | None = None
     public: bool | None = None
-    payload: msgspec.Raw = msgspec.Raw(b"null")
+    payload: msgspec.Raw = _NULL
+
+
+class _Stripped(msgspec.Struct, gc=False, omit_defaults=True):
+    """What is kept of an event in today's format, still as JSON."""
+
+    id: msgspec.Raw
+    type: msgspec.Raw
+    created_at: msgspec.Raw
+    actor: msgspec.Raw = _NULL
+    repo: msgspec.Raw = _NULL
+    org: msgspec.Raw = _NULL
+    public: msgspec.Raw = _NULL
+    # An event that has one of these is in an older format.
+    repository: None = None
+    actor_attributes: None = None
+
+
+class _WithPayload(_Stripped):
+    payload: msgspec.Raw = _NULL
 
 
 _DECODER = msgspec.json.Decoder(_Written, strict=False)  # ids are written as text
+_STRIPPER: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Stripped)
+_KEEPER: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_WithPayload)
+
+
+def stripped(block: bytes, keep_payload: bool) -> Lines | None:
+    """The block without what is not kept, if it is all well-formed and in today's format.
+
+    msgspec checks and skips a payload in half the time that Arrow takes.
+    """
+    decoder = _KEEPER if keep_payload else _STRIPPER
+    try:
+        # `decode_lines` ignores where lines end, and would take part of a pretty-printed file.
+        decoder.decode(block[: block.find(b"\n")])
+        events = decoder.decode_lines(block)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    for event in events if keep_payload else ():
+        event.payload = _text(event.payload)
+    return encode(events)
 
 
 def decode(text: bytes, keep_payload: bool) -> Event | None:
@@ -69,7 +115,6 @@ def decode(text: bytes, keep_payload: bool) -> Event | None:
         actor = msgspec.structs.replace(
             written.actor_attributes, login=written.actor or written.actor_attributes.login
         )
-    payload = str(written.payload, errors="replace") if keep_payload else "null"
     return {
         "id": None if written.id is None else str(written.id),
         "type": written.type,
@@ -79,12 +124,12 @@ def decode(text: bytes, keep_payload: bool) -> Event | None:
         "public": written.public,
         "created_at": created_at,
         "fingerprint": fingerprint,
-        "payload": None if payload == "null" else payload,
+        "payload": _text(written.payload) if keep_payload else None,
     }
 
 
-def encode(events: Sequence[Event]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(events)
+def encode(events: Sequence[object]) -> Lines:
+    return Lines(msgspec.json.Encoder().encode_lines(events), len(events))
 
 
 def _parse(text: bytes) -> tuple[_Written, int | None]:
@@ -93,6 +138,10 @@ def _parse(text: bytes) -> tuple[_Written, int | None]:
         return written, None
     content = msgspec.json.encode(msgspec.json.decode(text), order="sorted")
     return written, -1 - (farmhash.Fingerprint64(content) >> 1)
+
+
+def _text(payload: msgspec.Raw) -> str | None:
+    return None if payload == _NULL else str(payload, errors="replace")
 
 
 def _legible(text: bytes) -> bytes:
