@@ -164,6 +164,7 @@ class DeltaTable:
         partition: tuple[str, date] | None = None,
         max_rows: int = FILE_ROWS,
         expected_rows: int | None = None,
+        memory: int = 0,
     ) -> list[File]:
         """Write files for a later commit, side by side, as `delta_types.storable(schema)`.
 
@@ -185,6 +186,7 @@ class DeltaTable:
             [(delta_types.conform(batch, stored) for batch in stream) for stream in streams],
             max_rows=max_rows,
             expected_rows=expected_rows,
+            memory=memory,
         )
         files = [File(folder + file.name, file.size, file.rows, day) for file in written]
         self.discard(file for file in files if not file.rows)

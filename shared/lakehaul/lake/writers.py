@@ -16,7 +16,7 @@ from lakehaul.threads import CORES
 BYTES_PER_WRITER = 64 * 2**20
 """Less Arrow than this is not worth a file of its own."""
 HEAVY_READER_BYTES = 160 * 2**20
-"""A Parquet reader holds a page of every column. Streams that cost this much are opened one at a time."""
+"""A Parquet reader holds a page of every column. Streams that cost this much are opened only as `memory` allows."""
 
 # Shared by every batch in the process, so memory depends on the cores and not on the work queued.
 # The same few threads do all the encoding, since allocators keep hundreds of megabytes for each that has.
@@ -32,7 +32,7 @@ class _Feed:
         self._busy = 0
         self._changed = threading.Condition()
         self._stopped = False
-        self.side_by_side = True
+        self.at_once = CORES
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         while stream := self._take():
@@ -52,7 +52,7 @@ class _Feed:
         """An open stream if one is free, else a new one."""
         with self._changed:
             self._changed.wait_for(
-                lambda: self._idle or not self._busy or (self._unopened and self.side_by_side)
+                lambda: self._idle or not self._busy or (self._unopened and self._busy < self.at_once)
             )
             if self._stopped or not (streams := self._idle or self._unopened):
                 return None
@@ -72,6 +72,7 @@ def write_files(
     *,
     max_rows: int,
     expected_rows: int | None,
+    memory: int = 0,
 ) -> list[DataFile]:
     """Drain the streams into files of at most `max_rows`: at least one, and none left behind on failure."""
     feed, numbers = _Feed(streams), itertools.count()
@@ -97,7 +98,8 @@ def write_files(
             held: list[pa.RecordBatch] = []
             while chunk := held.pop() if held else next(chunks, None):
                 if leading:  # only now is it known how large a row and a reader are
-                    feed.side_by_side = pa.total_allocated_bytes() - allocated < HEAVY_READER_BYTES
+                    if (cost := pa.total_allocated_bytes() - allocated) >= HEAVY_READER_BYTES:
+                        feed.at_once = memory // cost
                     share = parquet.rows_in(BYTES_PER_WRITER, chunk)
                     writers = len(streams) if expected_rows is None else expected_rows // share
                     helpers.extend(

@@ -144,7 +144,9 @@ def _write(
 ) -> list[File]:
     column, day = workspace.job.table.partition_by, partition.day
     place = (column, day) if column and day else None
-    files = workspace.previous.write(schema, streams, partition=place, expected_rows=rows)
+    files = workspace.previous.write(
+        schema, streams, partition=place, expected_rows=rows, memory=workspace.memory // 2
+    )
     change.files += files
     return files
 
