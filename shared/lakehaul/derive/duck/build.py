@@ -22,6 +22,8 @@ from lakehaul.threads import CORES, each
 
 RESULT = "lakehaul_result"
 BATCH_ROWS = 16_384
+SMALL_ROWS = 200_000
+"""Partitions that read no more are built side by side. A larger one keeps the cores busy, and needs the memory."""
 SORT_FROM = 32
 """With this many partitions to write, sorting once costs less than filtering for each."""
 
@@ -37,10 +39,13 @@ class Change:
 def build(job: Job, stored: StoredTables, previous: DeltaTable, memory: int) -> Change:
     change = Change()
     try:
-        for part in _each_partition(job) if job.table.embedded else [job]:
-            with open_session(stored, memory) as session:
-                workspace = Workspace(part, previous, memory, stored, session)
-                (_from_streams if job.table.embedded else _from_sql)(workspace, change)
+        with open_session(stored, memory) as session:
+            if job.table.embedded:
+                parts = [Workspace(part, previous, memory, stored, session) for part in _each_partition(job)]
+                small = all(part.raw_rows <= SMALL_ROWS for part in parts)
+                each(lambda part: _from_streams(part, change), parts, min(CORES, 4) if small else 1)
+            else:
+                _from_sql(Workspace(job, previous, memory, stored, session), change)
     except Exception:
         previous.discard(change.files)
         raise

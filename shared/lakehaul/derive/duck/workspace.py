@@ -41,6 +41,12 @@ class Workspace:
     def connection(self) -> duckdb.DuckDBPyConnection:
         return self.session.connection
 
+    @property
+    def raw_rows(self) -> int:
+        """How many rows it reads of raw tables."""
+        names = (source.name for source in self.job.table.inputs if source.name.startswith("raw."))
+        return sum(version.rows for name in names for version in self.raw(name)[1].values())
+
     def raw(self, name: str) -> tuple[RawTable, Versions]:
         """A raw input, with the partitions that this build reads."""
         table, versions = self._raw(name)
