@@ -27,6 +27,8 @@ class _Index(Record):
 class Manifests:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._indexes: dict[str, dict[str, tuple[str, Version]]] = {}
+        """As last read or saved. Parsing years of hours again would take longer than listing them."""
 
     def number(self, table: RawTable, partition: Partition) -> int:
         """The number of the published load; 0 if there is none."""
@@ -39,9 +41,12 @@ class Manifests:
         """Everything published from a source, in one listing and one read when the index is current."""
         index_key, prefix = f"control/index/{source}.json", f"{MANIFESTS}/{source}"
         listed = {entry.key.removeprefix(f"{prefix}/"): entry.etag for entry in self._store.list(prefix)}
-        known: dict[str, tuple[str, Version]] = {}
-        with suppress(LakehaulError):
-            known = index.entries if listed and (index := self._store.read(index_key, _Index)) else {}
+        known = self._indexes.get(source, {})
+        if listed != {key: etag for key, (etag, _) in known.items()}:
+            known = {}
+            with suppress(LakehaulError):
+                known = index.entries if listed and (index := self._store.read(index_key, _Index)) else {}
+            self._indexes[source] = known
         entries = {key: entry for key, entry in known.items() if listed.get(key) == entry[0]}
 
         def fetch(key: str) -> None:
@@ -58,6 +63,7 @@ class Manifests:
         if save_index and entries != known:
             with suppress(LakehaulError):
                 self._store.put(index_key, _Index(entries=entries).encode())
+                self._indexes[source] = entries
         tables: dict[str, Versions] = defaultdict(dict)
         for key, (_, version) in sorted(entries.items()):
             tables[key.partition("/")[0]][version.partition] = version
