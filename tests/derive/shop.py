@@ -14,6 +14,14 @@ SALES = pa.schema({"id": pa.int64(), "shop": pa.string(), "amount": pa.int64()})
 DAILY = (
     "SELECT dt, shop, SUM(amount) AS total FROM raw.s_sales WHERE dt BETWEEN @begin AND @end GROUP BY 1, 2"
 )
+DATED = 'partition_by = "dt"\n'
+ROLLING = """
+SELECT d AS dt, SUM(total) AS total
+FROM curated.daily, UNNEST(GENERATE_DATE_ARRAY(dt, dt + 2)) AS d
+WHERE dt BETWEEN DATE_SUB(@begin, INTERVAL 2 DAY) AND @end AND d BETWEEN @begin AND @end
+GROUP BY 1
+"""
+TOTAL = "SELECT SUM(total) AS total FROM curated.daily"
 _ticks = itertools.count(1_600_000_000)
 
 
