@@ -2,13 +2,16 @@
 
 import itertools
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lakehaul import Project
+from lakehaul.derive.duck import scans
 from lakehaul.lake import raw
+from lakehaul.partitions import Window
 
 GA4 = 'lake = "lake"\n[sources.ga4]\ntype = "ga4"\nfrom = "export"\ncurate = false\n'
 TABLES = 'lake = "lake"\n[sources.crm]\ntype = "tables"\nfrom = "export"\n'
@@ -63,7 +66,10 @@ def read_raw(project, name="events", partition=None, keys=False):
     table, versions = next(item for item in tables.items() if item[0].table == name)
     chosen = [version for version in versions.values() if partition in (None, version.partition)]
     schema = (raw.table_schema if keys else raw.file_schema)(store, chosen)
-    return pa.Table.from_batches(raw.read(store, table, chosen, schema), schema)
+    scan = scans.of_raw(store, table, {version.partition: version for version in chosen}, Window())
+    return pa.Table.from_batches(
+        replace(scan, schema=raw.table_schema(store, chosen)).batches(schema), schema
+    )
 
 
 def same_rows(left, right):

@@ -39,13 +39,13 @@ def empty(tmp_path):
 @pytest.fixture
 def reads(monkeypatch):
     """The partition and columns of each file that is read as Arrow."""
-    calls, read = [], parquet.read
+    calls, read = [], parquet.read_as
 
-    def noted(store, key, size, **options):
-        calls.append((key.split("/")[-2], options["columns"]))
-        return read(store, key, size, **options)
+    def noted(store, key, size, schema, from_folder, *, columns):
+        calls.append((key.split("/")[-2], [name for name in columns if name not in from_folder]))
+        return read(store, key, size, schema, from_folder, columns=columns)
 
-    monkeypatch.setattr(scans, "parquet", SimpleNamespace(read=noted))
+    monkeypatch.setattr(scans, "parquet", SimpleNamespace(read_as=noted))
     return calls
 
 

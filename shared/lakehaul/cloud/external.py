@@ -11,6 +11,7 @@ import pyarrow as pa
 from lakehaul.cloud.topology import Dataset, Deployment
 from lakehaul.config import AnySource
 from lakehaul.lake.layout import RawTable, hive_keys
+from lakehaul.lake.schemas import is_list
 from lakehaul.partitions import Partition
 from lakehaul.pipeline.screen import without_columns
 
@@ -123,7 +124,7 @@ def _column(field: pa.Field) -> Json:
     kind, column = field.type, {"name": field.name, "mode": "NULLABLE"}
     if pa.types.is_map(kind):
         kind = pa.list_(pa.struct([kind.key_field, kind.item_field]))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+    if is_list(kind):
         kind, column["mode"] = kind.value_type, "REPEATED"
     if description := (field.metadata or {}).get(b"description"):
         column["description"] = description.decode()[:1024]

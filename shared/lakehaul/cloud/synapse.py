@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lakehaul.cloud.listing import Listed
 from lakehaul.errors import ConfigError
+from lakehaul.lake.schemas import is_list
 
 # Text of any length, since a shorter type fails the query; and UTF-8, whatever the database's collation.
 _TEXT = "varchar(max) COLLATE Latin1_General_100_BIN2_UTF8"
@@ -33,7 +34,7 @@ class _Column:
 
     @property
     def repeated(self) -> bool:
-        return bool(pa.types.is_list(self.kind) or pa.types.is_large_list(self.kind))
+        return is_list(self.kind)
 
     @property
     def readable(self) -> bool:

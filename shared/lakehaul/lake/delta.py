@@ -145,16 +145,12 @@ class DeltaTable:
         self, files: Iterable[File] | None = None, schema: "pa.Schema | None" = None
     ) -> Iterator["pa.RecordBatch"]:
         """Stream these files (all by default), reading only the columns in `schema`."""
-        import pyarrow as pa
-
-        from lakehaul.lake import parquet, schemas
+        from lakehaul.lake import parquet
 
         schema = self.schema if schema is None else schema
         for file in self.files if files is None else files:
-            for batch in parquet.read(self.store, self.key(file.path), file.size, columns=schema.names):
-                if self.partition_by in schema.names:
-                    batch = batch.append_column(self.partition_by, pa.repeat(file.day, len(batch)))
-                yield schemas.conform(batch, schema)
+            from_folder = {self.partition_by: file.day} if self.partition_by else {}
+            yield from parquet.read_as(self.store, self.key(file.path), file.size, schema, from_folder)
 
     def write(
         self,

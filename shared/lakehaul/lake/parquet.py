@@ -1,6 +1,6 @@
 """Streaming Parquet in and out of a store, in memory that does not depend on the file's size or shape."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -56,6 +56,24 @@ def read(
                 rows = min(most, rows_in(CHUNK_BYTES, chunk))
                 file.reader.set_batch_size(rows)
                 yield chunk
+
+
+def read_as(
+    store: Store,
+    key: str,
+    size: int,
+    schema: pa.Schema,
+    from_folder: Mapping[str, object],
+    *,
+    columns: Sequence[str] | None = None,
+) -> Iterator[pa.RecordBatch]:
+    """A table's file with exactly these columns, among them any that its folder's name holds."""
+    wanted = [path for path in (schema.names if columns is None else columns) if path not in from_folder]
+    values = {f.name: pa.scalar(from_folder[f.name], f.type) for f in schema if f.name in from_folder}
+    for batch in read(store, key, size, columns=wanted):
+        for name, value in values.items():
+            batch = batch.append_column(name, pa.repeat(value, len(batch)))
+        yield schemas.conform(batch, schema)
 
 
 def write(store: Store, key: str, schema: pa.Schema, chunks: Iterator[pa.RecordBatch]) -> int:

@@ -1,12 +1,12 @@
 """Reading raw tables through their manifests."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import pyarrow as pa
 
 from lakehaul.errors import GoneError
-from lakehaul.lake import parquet, schemas
+from lakehaul.lake import schemas
 from lakehaul.lake.layout import RawTable, hive_keys
 from lakehaul.lake.store import Store
 from lakehaul.lake.versions import Version
@@ -33,21 +33,6 @@ def table_schema(store: Store, versions: Sequence[Version]) -> pa.Schema:
 
 def file_keys(table: RawTable, version: Version) -> list[str]:
     return [f"{table.folder(version.partition)}/{file.name}" for file in version.files]
-
-
-def read(
-    store: Store, table: RawTable, versions: Iterable[Version], schema: pa.Schema
-) -> Iterator[pa.RecordBatch]:
-    """Stream these versions, reading only the columns in `schema`, which is all or part of `table_schema`."""
-    for version in versions:
-        stored = {name.lower() for name in schemas.load(store, version.schema_id).names}
-        keys = {key: value for key, value in hive_keys(version.partition).items() if key not in stored}
-        for key, file in zip(file_keys(table, version), version.files, strict=True):
-            for batch in parquet.read(store, key, file.size, columns=schema.names):
-                for name in keys.keys() & set(schema.names):
-                    value = pa.scalar(keys[name], schema.field(name).type)
-                    batch = batch.append_column(name, pa.repeat(value, len(batch)))
-                yield schemas.conform(batch, schema)
 
 
 def retrying(attempt: Callable[[], T], times: int = 5) -> T:

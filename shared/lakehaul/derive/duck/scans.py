@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lakehaul.lake import delta_types, parquet, raw, schemas
+from lakehaul.lake import delta_types, parquet, raw
 from lakehaul.lake.delta import DeltaTable, File
 from lakehaul.lake.layout import RawTable, hive_keys
 from lakehaul.lake.manifests import Versions
@@ -41,14 +41,10 @@ class Scan:
 
     def batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """Small files are fetched side by side, since their time goes in waiting."""
-        paths = [path for path in _paths(schema, self.schema) if path not in self.keys]
+        paths = list(_paths(schema, self.schema))
 
         def read(piece: Piece) -> Iterator[pa.RecordBatch]:
-            for batch in parquet.read(self.store, piece.key, piece.size, columns=paths):
-                for name in piece.values.keys() & set(schema.names):
-                    value = pa.scalar(piece.values[name], schema.field(name).type)
-                    batch = batch.append_column(name, pa.repeat(value, len(batch)))
-                yield schemas.conform(batch, schema)
+            return parquet.read_as(self.store, piece.key, piece.size, schema, piece.values, columns=paths)
 
         small = [piece for piece in self.pieces if piece.size <= SMALL_FILE]
         for start in range(0, len(small), SMALL_FILES_AT_ONCE):
