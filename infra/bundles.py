@@ -63,9 +63,6 @@ def _unused(stack: Stack) -> list[tuple[Path, str]]:
     opener = PACKAGE / "sources" / "__init__.py"
     used = {
         (PACKAGE / "lake" / "access.py", "lakehaul.lake.azure_tokens"): bool(stack.azure_urls),
-        (PACKAGE / "sources" / "bigquery" / "dataset.py", "lakehaul.sources.folder"): any(
-            getattr(source, "split_by", ()) for source in sources
-        ),
         (opener, "lakehaul.sources.bigquery"): "bq" in datasets,
         (opener, "lakehaul.sources.folder"): bool(datasets - {"bq"}),
         (opener, "lakehaul.sources.gharchive"): any(source.type == "gharchive" for source in sources),

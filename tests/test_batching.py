@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from lakehaul import batching
 from lakehaul.batching import Clause, Run, Term, by_keys, by_storage
 from lakehaul.errors import LakehaulError
-from lakehaul.sources.folder import keys
+from lakehaul.sources import keys
 
 LEADERS = [563_382, 462_519, 436_537, 263_528, 249_078, 189_903, 176_140, 173_927, 104_025, 73_700, 56_965]
 

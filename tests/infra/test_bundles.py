@@ -43,8 +43,9 @@ def test_a_bundle_changes_only_with_what_it_holds(build, tmp_path):
     assert zipfile.ZipFile(after["build"]).read("models/daily.sql").endswith(b"> 1")
 
 
-def test_a_bundle_has_only_what_its_function_needs(build, tmp_path):
-    (tmp_path / "lakehaul.toml").write_text(MINIMAL)
+@pytest.mark.parametrize("setting", ["", 'split_by = ["event_name"]'])
+def test_a_bundle_has_only_what_its_function_needs(build, tmp_path, setting):
+    (tmp_path / "lakehaul.toml").write_text(f"{MINIMAL}\n{setting}")
     (tmp_path / "key.json").write_text("{}")
     for step, bundle in build(tmp_path).items():
         names = zipfile.ZipFile(bundle).namelist()

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 from lakehaul.batching import Run
+from lakehaul.sources import keys
 from lakehaul.sources.bigquery import jobs
-from lakehaul.sources.folder import keys
 from tests.rig.bigquery import queries
 
 pytestmark = pytest.mark.services

@@ -97,7 +97,7 @@ class BigQueryDataset:
         return Count(found=found.but(version=version), rows=rows, snapshot=snapshot, bytes_billed=billed)
 
     def tally(self, count: Count, column: str, within: Clause, grain: int) -> tuple[Sequence[Run], int]:
-        from lakehaul.sources.folder.keys import key_type
+        from lakehaul.sources.keys import key_type
 
         snapshot = _Snapshot.model_validate(count.snapshot)
         key_type(snapshot.session.columns(), column)

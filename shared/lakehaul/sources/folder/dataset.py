@@ -88,7 +88,7 @@ class FolderDataset:
     def tally(self, count: Count, column: str, within: Clause, grain: int) -> tuple[Sequence[Run], int]:
         import pyarrow as pa
 
-        from lakehaul.sources.folder import keys
+        from lakehaul.sources import keys
 
         snapshot = _Snapshot.model_validate(count.snapshot)
         schema = snapshot.columns()
@@ -139,7 +139,7 @@ class FolderDataset:
                 if clause is None:
                     yield chunk
                 else:
-                    from lakehaul.sources.folder import keys
+                    from lakehaul.sources import keys
 
                     yield keys.matching(chunk, clause)
 
