@@ -187,9 +187,10 @@ def test_a_laptop_uses_az_login_and_is_told_to_when_it_has_not(bearers, monkeypa
 def test_a_laptop_is_told_to_sign_in_to_google_until_it_has(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("GOOGLE_")]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    with pytest.raises(LakehaulError, match="gcloud auth application-default login"):
-        Store("gs://bucket/lake")
+    for home in ("x" * 300, ""):  # the first cannot be looked into, even by root
+        monkeypatch.setenv("HOME", str(tmp_path / home))
+        with pytest.raises(LakehaulError, match="gcloud auth application-default login"):
+            Store("gs://bucket/lake")
     (file := tmp_path / ".config/gcloud/application_default_credentials.json").parent.mkdir(parents=True)
     file.write_text(
         '{"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}'

@@ -68,7 +68,7 @@ def _require_google_credentials(location: str) -> None:
     on_google = "K_SERVICE" in os.environ or (machine.exists() and machine.read_text().startswith("Google"))
     if _given(*_GOOGLE_KEYS):
         return
-    if file.exists():
+    if os.path.exists(file):  # noqa: PTH110 - Path.exists raises in a container whose HOME is another user's
         if re.search(rb'"type":\s*"(external_account|impersonated)', file.read_bytes()):
             raise LakehaulError(
                 f"{file} is for impersonation or identity federation, which the storage libraries cannot use. "
