@@ -7,8 +7,10 @@ from infra.stack import Stack
 
 _SERVICES = (
     "artifactregistry",
+    "biglake",  # Google lists this and bigqueryreservation for tables over manifests and over Delta
     "bigquery",
     "bigqueryconnection",
+    "bigqueryreservation",
     "bigquerystorage",
     "cloudbuild",
     "cloudfunctions",
