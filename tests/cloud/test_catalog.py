@@ -174,3 +174,16 @@ def test_nested_fields_look_as_they_do_in_the_export():
         ("key", "STRING"),
         ("value", "RECORD"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("notes", "made_afresh"), [({"description": "theirs"}, True), ({"policyTags": {"names": ["x"]}}, False)]
+)
+def test_a_table_whose_columns_cannot_be_updated_is_made_afresh_unless_tagged(shop, notes, made_afresh):
+    shop.bigquery.resource(ORDERS)["schema"]["fields"][0] |= notes
+    shop.bigquery.fail("tables.patch", "INVALID_ARGUMENT", f"Provided Schema does not match Table {ORDERS}.")
+    put(shop, "2021-01-02", coupon="x")
+    shop.tick("shop")
+    assert names(shop) == (["id", "coupon"] if made_afresh else ["id"])
+    assert shop.bigquery.resource(ORDERS)["schema"]["fields"][0].items() >= notes.items()
+    assert ["policy tags" in alert for alert in shop.alerts()] == ([] if made_afresh else [True])

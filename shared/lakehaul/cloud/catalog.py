@@ -5,6 +5,7 @@ shows what has fallen behind, and the tables that are not lakehaul's are known a
 """
 
 import copy
+import json
 from collections.abc import Callable, Sequence
 
 from google.api_core import exceptions
@@ -86,23 +87,39 @@ def _write(client: bigquery.Client, path: str, table: ExternalTable, existing: J
             return
         if "externalDataConfiguration" not in existing:
             raise LakehaulError(f"{path} is in the way of lakehaul's external table. Rename or delete it.")
-        if _folders(existing) != _folders(wanted):  # which an update cannot change
-            client.delete_table(path, retry=gcp.RETRY, timeout=gcp.TIMEOUT, not_found_ok=True)
-            existing = None
-    if existing is None:
-        client.create_table(bigquery.Table.from_api_repr(wanted), retry=gcp.RETRY, timeout=gcp.TIMEOUT)
-        return
-    changed = ["labels", "external_data_configuration"]
-    if "schema" in wanted:
-        fields = [*wanted["schema"]["fields"], *table.keys]
-        wanted["schema"]["fields"] = _with_notes(fields, existing.get("schema", {}).get("fields", []))
+        before = existing.get("schema", {}).get("fields", [])
+        if _folders(existing) == _folders(wanted) and _updated(client, wanted, table.keys, existing):
+            return
+        if '"policyTags"' in json.dumps(before):
+            raise LakehaulError(
+                f"{path} must be made afresh to follow the lake, which would lose its policy tags. "
+                "Delete it, and tag the table that the next upkeep makes."
+            )
+        client.delete_table(path, retry=gcp.RETRY, timeout=gcp.TIMEOUT, not_found_ok=True)
+        if "schema" in wanted:
+            wanted["schema"] = {"fields": _with_notes(wanted["schema"]["fields"], before)}
+    client.create_table(bigquery.Table.from_api_repr(wanted), retry=gcp.RETRY, timeout=gcp.TIMEOUT)
+
+
+def _updated(client: bigquery.Client, wanted: Json, keys: Sequence[Json], existing: Json) -> bool:
+    """False if BigQuery refuses the columns, as it may when one is removed or has another type."""
+    changed, update = ["labels", "external_data_configuration"], wanted | {"etag": existing.get("etag")}
+    if declared := "schema" in wanted:
+        before = existing.get("schema", {}).get("fields", [])
+        update["schema"] = {"fields": _with_notes([*wanted["schema"]["fields"], *keys], before)}
         changed.append("schema")
-    update = bigquery.Table.from_api_repr(wanted | {"etag": existing.get("etag")})
-    client.update_table(update, changed, bool(table.detected), retry=gcp.RETRY, timeout=gcp.TIMEOUT)
+    try:
+        table = bigquery.Table.from_api_repr(update)
+        client.update_table(table, changed, not declared, retry=gcp.RETRY, timeout=gcp.TIMEOUT)
+    except exceptions.BadRequest as error:
+        if declared and "Provided Schema does not match" in error.message:
+            return False
+        raise
+    return True
 
 
 def _folders(resource: Json) -> str | None:
-    """The Hive prefix, without the keys: BigQuery may hand it back either way."""
+    """The Hive prefix, which no update can change. BigQuery may hand it back with the keys or without."""
     options = resource["externalDataConfiguration"].get("hivePartitioningOptions")
     return options and str(options["sourceUriPrefix"]).partition("{")[0].rstrip("/")
 
