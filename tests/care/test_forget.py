@@ -213,3 +213,11 @@ def test_a_doubtful_file_of_ids_is_refused(tmp_path, content, says):
     (path := tmp_path / "ids.csv").write_bytes(content)
     with pytest.raises(ConfigError, match=says):
         id_files.read(path, "user_pseudo_id")
+
+
+def test_ids_that_no_row_has_are_counted_though_others_match(tmp_path, cli):
+    small_lake(tmp_path)
+    ids = ("--user-pseudo-id", "device-1", "--user-pseudo-id", "1234567890.17", "--user-id", "device-2")
+    assert "No raw row has 2 of the 3 id(s)" in cli("forget", *ids, "--dry-run").out
+    assert cli("forget", *ids, "--yes", "--json").json["ids_without_rows"] == 2
+    assert "No raw row" not in cli("forget", "--user-pseudo-id", "device-2", "--yes").out

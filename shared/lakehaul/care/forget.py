@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lakehaul import curated, load
 from lakehaul.care.amend import amend, copy_without, count_matches, stop
@@ -14,7 +15,7 @@ from lakehaul.config.ga4 import Ga4Settings
 from lakehaul.errors import GoneError
 from lakehaul.lake.layout import Load, RawTable
 from lakehaul.lake.raw import file_keys, retrying
-from lakehaul.lake.suppression import IdKind, Matcher, Suppression, rows_of
+from lakehaul.lake.suppression import ID_COLUMNS, IdKind, Matcher, Suppression, rows_of
 from lakehaul.lake.versions import Version
 from lakehaul.partitions import Partition
 from lakehaul.pipeline.context import Context
@@ -33,6 +34,8 @@ class ErasureReceipt(Record):
     dry_run: bool
     ids: dict[IdKind, int]
     """How many of each kind were given."""
+    ids_without_rows: int = 0
+    """How many of them no raw row had: they were mistyped, never seen, or erased before."""
     tables: tuple[Erasure, ...]
     url: str | None = None
 
@@ -40,10 +43,16 @@ class ErasureReceipt(Record):
 def forget(context: Context, ids: Ids, *, dry_run: bool) -> ErasureReceipt:
     config, lake, store = context.config, context.lake, context.lake.store
     sources = [name for name, settings in config.sources.items() if isinstance(settings, Ga4Settings)]
-    wanted = {kind: pa.array(list(values), pa.string()) for kind, values in ids.items()}
+    wanted = {kind: pa.array(list(ids.get(kind, ())), pa.string()) for kind in ID_COLUMNS.values()}
+    seen: set[tuple[IdKind, str]] = set()
 
-    def matches(batch: pa.RecordBatch) -> pa.Array | None:
-        return rows_of(batch, lambda kind, _: wanted.get(kind, ()))  # plain ids spare hashing every row's
+    def among(kind: IdKind, column: pa.Array) -> list[str]:
+        """Plain ids spare hashing every row's."""
+        found: list[str] = column.filter(pc.is_in(column, wanted[kind])).unique().to_pylist()
+        seen.update((kind, value) for value in found)
+        return found
+
+    matches = partial(rows_of, wanted=among)
 
     if dry_run:
         suppression = Suppression.read(store).including(ids)
@@ -58,7 +67,14 @@ def forget(context: Context, ids: Ids, *, dry_run: bool) -> ErasureReceipt:
     tables += curated.erase(config, lake, suppression, dry_run=dry_run)
     tables += _out_of_reach(context, sources)
     counts = {kind: len(values) for kind, values in ids.items() if values}
-    receipt = ErasureReceipt(id=new_run_id(), at=now(), dry_run=dry_run, ids=counts, tables=tuple(tables))
+    receipt = ErasureReceipt(
+        id=new_run_id(),
+        at=now(),
+        dry_run=dry_run,
+        ids=counts,
+        ids_without_rows=sum(counts.values()) - len(seen),
+        tables=tuple(tables),
+    )
     if dry_run:
         return receipt
     store.put(key := f"control/erasures/{receipt.id}.json", receipt.encode())
