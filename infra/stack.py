@@ -144,7 +144,7 @@ def load(stack: str, values: dict[str, str]) -> Stack:
     settings = StackSettings.from_pulumi(stack, values)
     config = configs.load(Path(settings.config))
     if settings.lake:
-        config = configs.parse({**dict(config), "lake": settings.lake}, Path.cwd(), "lakehaul:lake")
+        config = configs.with_lake(config, settings.lake, "lakehaul:lake")
     loaded = Stack(settings, config)
     problems = [*_local_folders(loaded)] or [*_lake(loaded), *_azure(loaded), *_operations(loaded)]
     if problems:

@@ -10,9 +10,9 @@ from infra.stack import Stack
 from lakehaul.cloud.topology import QUIET_AFTER, Alert, log_filter
 
 _LOGGED: dict[Alert, tuple[str, str]] = {
-    "failed": ("a partition failed", "`lakehaul status` gives the reason and the fix."),
-    "overdue": ("a partition is overdue", "`lakehaul status` shows which. Check the source's export first."),
-    "volume": ("a day's volume is unusual", "`lakehaul status` compares it with recent days."),
+    "failed": ("a partition failed", "{status} gives the reason and the fix."),
+    "overdue": ("a partition is overdue", "{status} shows which. Check the source's export first."),
+    "volume": ("a day's volume is unusual", "{status} compares it with recent days."),
     "rejected": ("a message was rejected", "The log entry says what was wrong. Send it again, corrected."),
 }
 
@@ -42,6 +42,7 @@ class Alerts(Component):
 
     def _on_log(self, event: Alert) -> None:
         title, advice = _LOGGED[event]
+        advice = advice.format(status=f"`lakehaul status --lake {self.stack.config.lake}`")
         condition = monitoring.AlertPolicyConditionArgsDict(
             display_name=title,
             condition_matched_log={

@@ -104,4 +104,4 @@ def test_silence_names_the_first_function_that_did_not_answer(shop):
 def test_a_canary_needs_the_deployments_lake(cli, tmp_path):
     (tmp_path / "lakehaul.toml").write_text('lake = "lake"')
     assert "--lake" in cli("doctor", "--topic", "projects/p/topics/dev-count", code=2).err
-    assert "--topic" in cli("doctor", "--lake", "gs://b", code=2).err
+    assert "elsewhere can be listed" in cli("doctor", "--lake", "elsewhere", "--json").out

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 DEFAULT_CONFIG = Path("lakehaul.toml")
 
 ConfigFile = Annotated[Path, Option("--config", "-c", metavar="FILE", help="The pipeline's config.")]
+LakeUrl = Annotated[
+    str | None, Option("--lake", metavar="URL", help="A deployment's lake, in place of the config's.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Name = Annotated[str, Argument(metavar="NAME", help="A source or a table.")]
 SourceName = Annotated[str, Argument(metavar="SOURCE", help="A source.")]
@@ -24,10 +27,21 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]
 
 
-def open_project(config: Path) -> "Project":
+def open_project(config: Path, lake: str | None = None) -> "Project":
     from lakehaul.project import Project
 
-    return Project(config)
+    return Project(config, lake=lake)
+
+
+def open_chosen_lake(config: Path, lake: str | None) -> "Project":
+    """For a command whose success on a laptop's folder would be taken for success in the deployment."""
+    project = open_project(config, lake)
+    if lake is None and project.lake.store.folder and config.with_name("Pulumi.yaml").exists():
+        raise ConfigError(
+            f"{config} names the folder {project.config.lake}, and a deployment has a lake of its own. "
+            'Say which: --lake "$(pulumi stack output lake)", or --lake and that folder.'
+        )
+    return project
 
 
 def confirm(question: str) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from lakehaul import curated, load
-from lakehaul.cloud import build_checks, canary, curated_news, upkeep
+from lakehaul.cloud import build_checks, canary, curated_news, ownership, upkeep
 from lakehaul.cloud.logs import Log
 from lakehaul.cloud.messages import Canary, Outgoing, Refresh
 from lakehaul.cloud.push import Delivery, RejectedError
@@ -27,6 +27,7 @@ def handle(runtime: Runtime, delivery: Delivery) -> list[Outgoing]:
     if not (message.upkeep or message.force) and message.asked_at < (runtime.built_as_of or message.asked_at):
         return []
     _check_names(runtime, message.selection)
+    ownership.claim(runtime.lake.store, runtime.deployment)
     if message.upkeep:
         upkeep.look_after_sources(runtime, log)
     remains = _build(runtime, message, log, deadline=began + STARTS_WITHIN)

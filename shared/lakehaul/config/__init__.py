@@ -94,6 +94,11 @@ def parse(data: dict[str, Any], folder: Path, origin: str = "lakehaul.toml") -> 
         raise ConfigError("\n".join(f"{origin}: {explain(item)}" for item in error.errors())) from None
 
 
+def with_lake(config: Config, lake: str, origin: str) -> Config:
+    """The same pipeline on another lake. `origin` is what errors call the place that named it."""
+    return parse({**dict(config), "lake": lake}, Path.cwd(), origin)
+
+
 def explain(error: ErrorDetails) -> str:
     keys = [str(key) for key in error["loc"]]
     message = error["msg"].removeprefix("Value error, ")

@@ -37,12 +37,23 @@ class Project:
     never stops other work: look at `outcome` and `error`.
     """
 
-    def __init__(self, config: Config | Path | str = "lakehaul.toml") -> None:
-        self.config = config if isinstance(config, Config) else configs.load(config)
+    def __init__(self, config: Config | Path | str = "lakehaul.toml", *, lake: str | None = None) -> None:
+        """`lake` stands in for the config's, as a deployment's does."""
+        given = config if isinstance(config, Config) else configs.load(config)
+        self._given = given if lake is None else configs.with_lake(given, lake, "--lake")
+
+    @cached_property
+    def config(self) -> Config:
+        """In a deployment's lake, with the dataset and the budget that its functions use."""
+        if "://" not in self._given.lake:
+            return self._given
+        from lakehaul.cloud import ownership
+
+        return ownership.configure(self._given, self.lake.store)
 
     @cached_property
     def lake(self) -> Lake:
-        return Lake.open(self.config.lake)
+        return Lake.open(self._given.lake)
 
     def plan(self, *names: str, first: Day = None, last: Day = None, force: bool = False) -> list[Work]:
         """What `run` would do (with `force`, `reprocess`), and why. Writes nothing."""

@@ -1,8 +1,12 @@
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, Last, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, LakeUrl, Last, open_project
 
 
 def command(
-    first: First = None, last: Last = None, config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False
+    first: First = None,
+    last: Last = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
+    as_json: Json = False,
 ) -> None:
     """Total the bytes scanned, billed and sent across clouds, by table and month.
 
@@ -10,7 +14,7 @@ def command(
     """
     from lakehaul.cli.output import print_json, print_table, say, size
 
-    costs = open_project(config).cost(first=first, last=last)
+    costs = open_project(config, lake).cost(first=first, last=last)
     total = sum(cost.cost_usd for cost in costs)
     if as_json:
         return print_json(costs=costs, cost_usd=total)

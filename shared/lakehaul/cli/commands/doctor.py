@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl
 
 
 def command(
@@ -11,9 +11,7 @@ def command(
         str | None,
         Option("--topic", metavar="TOPIC", help="Test a deployment's functions instead of your own access."),
     ] = None,
-    lake: Annotated[
-        str | None, Option("--lake", metavar="URL", help="The deployment's lake, if it is not the config's.")
-    ] = None,
+    lake: LakeUrl = None,
     wait: Annotated[
         float, Option("--wait", min=0, metavar="SECONDS", help="How long to wait for the functions.")
     ] = 180,
@@ -24,16 +22,15 @@ def command(
 
     Example: lakehaul doctor --topic $(pulumi stack output topic) --lake $(pulumi stack output lake)
     """
+    from lakehaul import config as configs
     from lakehaul.cli.output import print_json, print_table, say
     from lakehaul.cloud.doctor import examine, examine_deployment
-    from lakehaul.errors import ConfigError
 
     if topic is not None:
-        findings = examine_deployment(topic, lake or open_project(config).config.lake, wait)
-    elif lake is not None:
-        raise ConfigError("--lake goes with --topic. To test another lake yourself, change the config.")
+        findings = examine_deployment(topic, lake or configs.load(config).lake, wait)
     else:
-        findings = examine(open_project(config).config)
+        settings = configs.load(config)
+        findings = examine(settings if lake is None else configs.with_lake(settings, lake, "--lake"))
     failed = sum(finding.state == "failed" for finding in findings)
     if as_json:
         print_json(checks=findings)

@@ -1,4 +1,14 @@
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, Json, Name, Yes, confirm, open_project
+from lakehaul.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    DryRun,
+    Json,
+    LakeUrl,
+    Name,
+    Yes,
+    confirm,
+    open_project,
+)
 
 
 def command(
@@ -6,6 +16,7 @@ def command(
     dry_run: DryRun = False,
     yes: Yes = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Delete a table, or all of a source's raw tables, for good.
@@ -14,7 +25,7 @@ def command(
     """
     from lakehaul.cli.output import print_json, say
 
-    project = open_project(config)
+    project = open_project(config, lake)
     tables = project.drop(name, dry_run=True)
     if not dry_run:
         if not yes:

@@ -1,10 +1,9 @@
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl
 
 
 class Target(StrEnum):
@@ -14,9 +13,7 @@ class Target(StrEnum):
 
 def command(
     target: Annotated[Target, typer.Argument(help="What to write.")],
-    lake: Annotated[
-        str | None, typer.Option(metavar="URL", help="A deployment's lake, in place of the config's.")
-    ] = None,
+    lake: LakeUrl = None,
     topic: Annotated[
         str | None,
         typer.Option(metavar="TOPIC", help="Point dbt at the BigQuery datasets of this deployment."),
@@ -38,7 +35,7 @@ def command(
         raise ConfigError("--topic is for dbt-sources. Give Synapse the deployment's lake, with --lake.")
     settings = configs.load(config)
     if lake is not None:
-        settings = configs.parse({**dict(settings), "lake": lake}, Path.cwd(), "--lake")
+        settings = configs.with_lake(settings, lake, "--lake")
     deployment = Deployment.from_topic(topic) if topic else None
     if deployment and "://" not in settings.lake:
         raise ConfigError("The config's lake is a folder. Add --lake $(pulumi stack output lake).")

@@ -3,7 +3,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, Json, Yes, confirm, open_project
+from lakehaul.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    DryRun,
+    Json,
+    LakeUrl,
+    Yes,
+    confirm,
+    open_chosen_lake,
+)
 
 if TYPE_CHECKING:
     from lakehaul.care.forget import ErasureReceipt
@@ -21,6 +30,7 @@ def command(
     dry_run: DryRun = False,
     yes: Yes = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Erase people from the lake, and keep them out of later loads.
@@ -30,7 +40,7 @@ def command(
     from lakehaul.care import id_files
     from lakehaul.cli.output import print_json
 
-    project = open_project(config)
+    project = open_chosen_lake(config, lake)
     users = {*(user_id or ()), *(id_files.read(user_id_file, "user_id") if user_id_file else ())}
     devices = {*(user_pseudo_id or ())}
     devices |= id_files.read(user_pseudo_id_file, "user_pseudo_id") if user_pseudo_id_file else set()
@@ -51,6 +61,10 @@ def _show(receipt: "ErasureReceipt") -> None:
     if doubtful := [table for table in receipt.tables if not table.vouched]:
         say("\nlakehaul cannot vouch for:", "bold yellow")
         print_table(("table", "why"), ((table.table, table.note) for table in doubtful))
-    if not any(table.rows for table in receipt.tables):
-        say("\nNo row has these ids. Check them, and whether they are user ids or user pseudo ids.", "yellow")
+    if receipt.ids_without_rows:
+        say(
+            f"\nNo raw row has {receipt.ids_without_rows:,} of the {sum(receipt.ids.values()):,} id(s). "
+            "Check whether they are user ids or user pseudo ids, and that no spreadsheet has cut their digits.",
+            "yellow",
+        )
     say("\nDry run: nothing was changed." if receipt.dry_run else f"\nReceipt: {receipt.url}")

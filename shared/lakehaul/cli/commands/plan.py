@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, Last, Names, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, LakeUrl, Last, Names, open_project
 
 
 def command(
@@ -11,6 +11,7 @@ def command(
     last: Last = None,
     sql: Annotated[bool, Option("--sql", help="Also print the SQL of each build.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Show what `run` would do, why, and at what cost. Writes nothing.
@@ -20,7 +21,7 @@ def command(
     from lakehaul.cli.work import show
 
     show(
-        open_project(config).plan(*names or (), first=first, last=last),
+        open_project(config, lake).plan(*names or (), first=first, last=last),
         as_json=as_json,
         batches=True,
         sql=sql,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl, open_project
 
 
 def command(
@@ -12,6 +12,7 @@ def command(
     ),
     show: Annotated[bool, Option("--open", help="Open it in a browser.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Write a dashboard of the lake as one HTML file that works offline.
@@ -23,7 +24,7 @@ def command(
     from lakehaul import report
     from lakehaul.cli.output import console, print_json, say, size
 
-    path = report.write(open_project(config), output)
+    path = report.write(open_project(config, lake), output)
     if as_json:
         print_json(path=path, bytes=path.stat().st_size)
     else:

@@ -3,7 +3,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, First, Json, Last, Name, open_project
+from lakehaul.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    DryRun,
+    First,
+    Json,
+    LakeUrl,
+    Last,
+    Name,
+    open_project,
+)
 
 if TYPE_CHECKING:
     from lakehaul.results import Selection
@@ -21,6 +31,7 @@ def command(
     ] = None,
     dry_run: DryRun = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Redo dates even though nothing has changed.
@@ -29,7 +40,7 @@ def command(
     """
     from lakehaul.cli.work import show, with_progress
 
-    project = open_project(config)
+    project = open_project(config, lake)
     if topic is not None:
         selection = project.select((name,), first, last, allow_shrink=allow_shrink)
         _send(topic, selection, dry_run=dry_run, as_json=as_json)

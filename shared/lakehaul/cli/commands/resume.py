@@ -1,11 +1,13 @@
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, SourceName, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl, SourceName, open_chosen_lake
 
 
-def command(source: SourceName, config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
+def command(
+    source: SourceName, config: ConfigFile = DEFAULT_CONFIG, lake: LakeUrl = None, as_json: Json = False
+) -> None:
     """Load a paused source again."""
     from lakehaul.cli.output import print_json, say
 
-    open_project(config).resume(source)
+    open_chosen_lake(config, lake).resume(source)
     if as_json:
         print_json(source=source, paused=False)
     else:

@@ -1,4 +1,14 @@
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, First, Json, Last, Name, open_project
+from lakehaul.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    DryRun,
+    First,
+    Json,
+    LakeUrl,
+    Last,
+    Name,
+    open_project,
+)
 
 
 def command(
@@ -7,6 +17,7 @@ def command(
     last: Last = None,
     dry_run: DryRun = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Restore the version of raw partitions that their last load replaced.
@@ -16,4 +27,4 @@ def command(
     """
     from lakehaul.cli.work import show
 
-    show(open_project(config).rollback(name, first=first, last=last, dry_run=dry_run), as_json=as_json)
+    show(open_project(config, lake).rollback(name, first=first, last=last, dry_run=dry_run), as_json=as_json)

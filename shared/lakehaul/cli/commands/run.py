@@ -3,7 +3,17 @@ from typing import Annotated
 
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, First, Json, Last, Names, open_project
+from lakehaul.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    DryRun,
+    First,
+    Json,
+    LakeUrl,
+    Last,
+    Names,
+    open_project,
+)
 
 
 def command(
@@ -13,6 +23,7 @@ def command(
     file: Annotated[str | None, Option(metavar="FILE", help="Load this file into the named table.")] = None,
     dry_run: DryRun = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Do everything that is due: sources, file loads and derived tables.
@@ -21,7 +32,7 @@ def command(
     """
     from lakehaul.cli.work import show, with_progress
 
-    project = open_project(config)
+    project = open_project(config, lake)
     if dry_run:
         show(project.plan(*names or (), first=first, last=last), as_json=as_json, batches=True)
     else:

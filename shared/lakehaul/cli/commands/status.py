@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, Last, Names, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, LakeUrl, Last, Names, open_project
 
 if TYPE_CHECKING:
     from lakehaul.results import PartitionStatus
@@ -21,6 +21,7 @@ def command(
         bool, typer.Option("--check", help="Exit with 1 if anything failed, is overdue or has an odd volume.")
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Show each table's fresh, stale, missing and failed partitions, with reasons.
@@ -29,7 +30,7 @@ def command(
     """
     from lakehaul.cli.output import print_json
 
-    lines = open_project(config).status(*names or (), first=first, last=last)
+    lines = open_project(config, lake).status(*names or (), first=first, last=last)
     if as_json:
         print_json(partitions=lines)
     else:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, Last, Names, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, LakeUrl, Last, Names, open_project
 
 
 def command(
@@ -13,12 +13,13 @@ def command(
         bool, typer.Option("--deep", help="Decode every row, not only sizes and footers.")
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Re-check the lake's files against manifests and audit records."""
     from lakehaul.cli.output import print_json, say
 
-    problems = open_project(config).verify(*names or (), first=first, last=last, deep=deep)
+    problems = open_project(config, lake).verify(*names or (), first=first, last=last, deep=deep)
     if as_json:
         print_json(problems=problems)
     else:

@@ -1,0 +1,29 @@
+"""Which deployment a lake belongs to, so that a laptop sees its BigQuery tables and budget as the functions do."""
+
+from lakehaul.cloud.topology import Deployment
+from lakehaul.config import Config
+from lakehaul.lake.store import Store
+from lakehaul.records import Record
+
+_KEY = "control/deployment.json"
+
+
+class _Owner(Record):
+    project: str
+    name: str
+    lake: str
+    """A copy of the lake is not the deployment's, and must not reach its tables."""
+
+
+def claim(store: Store, deployment: Deployment) -> None:
+    owner = _Owner(project=deployment.project, name=deployment.name, lake=store.location)
+    if store.read(_KEY, _Owner) != owner:
+        store.put(_KEY, owner.encode())
+
+
+def configure(config: Config, store: Store) -> Config:
+    """The config as the lake's deployment has it or, if there is none, as it is."""
+    owner = store.read(_KEY, _Owner)
+    if owner is None or owner.lake != store.location:
+        return config
+    return Deployment(owner.project, owner.name).configure(config)
