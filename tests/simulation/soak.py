@@ -7,11 +7,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from tests.simulation.ga4_world import Ga4World
 from tests.simulation.scheduler import scheduled_storage
 from tests.simulation.wider_worlds import ErasingWorld, WholeWorld
 from tests.simulation.world import World
 
-KINDS = (*(World, ErasingWorld) * 4, World, WholeWorld)
+KINDS = [*[World] * 49, *[ErasingWorld] * 40, *[WholeWorld] * 10, Ga4World]
 
 
 def run_schedule(kind, seed):

@@ -6,13 +6,16 @@ import pytest
 
 from lakehaul.lake import manifests, publish
 from lakehaul.pipeline import settle
+from tests.simulation.ga4_world import Ga4World
 from tests.simulation.scheduler import Actor, scheduled_storage
 from tests.simulation.soak import run_schedule
 from tests.simulation.wider_worlds import ErasingWorld, WholeWorld
 from tests.simulation.world import World
 
 
-@pytest.mark.parametrize(("kind", "schedules"), [(World, 60), (ErasingWorld, 30), (WholeWorld, 8)])
+@pytest.mark.parametrize(
+    ("kind", "schedules"), [(World, 60), (ErasingWorld, 30), (WholeWorld, 8), (Ga4World, 2)]
+)
 def test_the_lake_ends_exact_under_seeded_faults(kind, schedules):
     for seed in range(schedules):
         run_schedule(kind, seed)

@@ -61,7 +61,42 @@ class ErasingWorld(World):
         )
 
 
-class WholeWorld(ErasingWorld):
+class BuildingWorld(ErasingWorld):
+    def __init__(self, folder, seed):
+        self.commits = {}
+        super().__init__(folder, seed)
+
+    def sweep(self, force=False):
+        super().sweep(force)
+        self.bus.append(Build(run=f"build{self.runs}"))
+
+    def build(self, message):
+        for verb in (load.run, curated.run):
+            verb(self.project.config, self.project.lake, Selection(), message.run, lambda work: None)
+        return []
+
+    def table(self, name, folder=None):
+        """As delta-rs reads it."""
+        table = deltalake.DeltaTable((folder or self.folder) / "lake" / "curated" / name)
+        return pa.table(
+            deltalake.QueryBuilder().register("t", table).execute("SELECT * FROM t").read_all()
+        ).to_pylist()
+
+    def new_version(self, name):
+        """The table's rows if it has had a commit since the last look, and else none."""
+        commits = sorted((self.folder / "lake" / "curated" / name).glob("_delta_log/*.json"))
+        if not commits or commits[-1] == self.commits.get(name):
+            return []
+        self.commits[name] = commits[-1]
+        return self.table(name)
+
+    def check_at_rest(self):
+        super().check_at_rest()
+        assert self.project.verify() == []
+        assert {line.state for line in self.project.status()} == {"fresh"}
+
+
+class WholeWorld(BuildingWorld):
     more_config = """
 [models.by_day]
 sql = "by_day.sql"
@@ -83,7 +118,7 @@ lookups.customer_key = { dimension = "customers", on = ["customer"], at = "at" }
             "FROM raw.ga4_events WHERE dt BETWEEN @begin AND @end GROUP BY 1, 2"
         )
         (folder / "total.sql").write_text("SELECT SUM(everyone) AS n FROM curated.by_day")
-        self.files, self.commits = {"customers": {}, "orders": {}}, {}
+        self.files = {"customers": {}, "orders": {}}
         super().__init__(folder, seed)
         for table in self.files:
             (folder / table).mkdir()
@@ -100,32 +135,14 @@ lookups.customer_key = { dimension = "customers", on = ["customer"], at = "at" }
         (self.folder / table / f"202201{day}000000000.csv").write_text("id,day,customer,at\n" + "".join(rows))
         self.bus.append(Build(run=f"file{day}"))
 
-    def sweep(self, force=False):
-        super().sweep(force)
-        self.bus.append(Build(run=f"build{self.runs}"))
-
-    def build(self, message):
-        for verb in (load.run, curated.run):
-            verb(self.project.config, self.project.lake, Selection(), message.run, lambda work: None)
-        return []
-
-    def table(self, name):
-        """As delta-rs reads it."""
-        table = deltalake.DeltaTable(self.folder / "lake" / "curated" / name)
-        return pa.table(
-            deltalake.QueryBuilder().register("t", table).execute("SELECT * FROM t").read_all()
-        ).to_pylist()
-
     def check_reader(self):
         super().check_reader()
         for name, key in (("by_day", "dt"), ("orders", "id"), ("customers", "SurrogateKey")):
-            commits = sorted((self.folder / "lake" / "curated" / name).glob("_delta_log/*.json"))
-            if commits and commits[-1] != self.commits.get(name):
-                self.commits[name], rows = commits[-1], self.table(name)
-                assert len({row[key] for row in rows}) == len(rows), f"a reader saw a row of {name} twice"
-                for row in rows if name == "by_day" else ():
-                    whole = others(self.expected(str(row["dt"]), row["generation"]))
-                    assert row["n"] == len(whole), "a model was built from part of a partition"
+            rows = self.new_version(name)
+            assert len({row[key] for row in rows}) == len(rows), f"a reader saw a row of {name} twice"
+            for row in rows if name == "by_day" else ():
+                whole = others(self.expected(str(row["dt"]), row["generation"]))
+                assert row["n"] == len(whole), "a model was built from part of a partition"
 
     def check_at_rest(self):
         super().check_at_rest()
@@ -150,5 +167,3 @@ lookups.customer_key = { dimension = "customers", on = ["customer"], at = "at" }
                 [version for version in versions if version[1] <= order["day"]][-1:] or versions[:1] or [None]
             )
             assert members.get(order["customer_key"]) == valid[0], "an order has the wrong customer version"
-        assert self.project.verify() == []
-        assert {line.state for line in self.project.status()} == {"fresh"}

@@ -12,7 +12,7 @@ from lakehaul.pipeline.chain import handle
 from lakehaul.pipeline.context import Context
 from lakehaul.pipeline.loads import Loads
 from lakehaul.pipeline.messages import Build, Sweep
-from tests.lakes import GA4, events, export_day, project_in
+from tests.lakes import GA4, events, export, project_in
 from tests.simulation.scheduler import Actor, Crash
 
 EVENTS = RawTable(source="ga4", table="events")
@@ -21,12 +21,13 @@ MAX_TURNS = 200_000
 
 
 class World:
-    more_config = ""
+    config, more_config = GA4, ""
+    events = staticmethod(events)
 
     def __init__(self, folder, seed):
         self.folder, self.random = folder, random.Random(seed)
         split = self.random.choice(["", 'split_by = ["event_name", "event_timestamp"]\n'])
-        self.project = project_in(folder, f"{GA4}max_rows = 6\n{split}{self.more_config}")
+        self.project = project_in(folder, f"{self.config}max_rows = 6\n{split}{self.more_config}")
         self.store = self.project.lake.store
         self.bus, self.running = [], {}
         self.generations = {day: [] for day in DAYS[: self.random.randint(1, 2)]}
@@ -40,7 +41,8 @@ class World:
     def restate(self, day=None):
         day = day or self.random.choice(list(self.generations))
         self.generations[day].append(rows := self.random.randint(5, 10))
-        export_day(self.folder, day, rows, len(self.generations[day]) - 1, row_group_size=3)
+        table = self.events(day, rows, len(self.generations[day]) - 1)
+        export(self.folder, f"events_{day.replace('-', '')}", table, row_group_size=3)
 
     def sweep(self, force=False):
         self.runs += 1
@@ -120,7 +122,7 @@ class World:
     # What must hold
 
     def expected(self, day, generation):
-        return events(day, self.generations[day][generation], generation).to_pylist()
+        return self.events(day, self.generations[day][generation], generation).to_pylist()
 
     def rows(self, paths):
         rows = [row for path in paths for row in pq.ParquetFile(path).read(use_threads=False).to_pylist()]
