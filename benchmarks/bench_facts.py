@@ -8,10 +8,15 @@ and keeps source rows for repairs; the peer only joins on the active version.
 The peer is written as delta-rs's documentation has it, with its defaults, and is timed on two tables of
 the same rows in key order. One is as delta-rs writes them. The other is a copy of lakehaul's own small
 files, which shows how much of the difference is the layout. The results are compared before they are shown.
+
+A second table leaves out start-up, as in a function that is already warm: one process loads that file and
+then five more like it, and the median of those five counts. A third gives start-up alone.
 """
 
 import os
 import shutil
+import statistics
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,6 +71,19 @@ rows = rows.append_column("CustomerKey", keys).select(schema.names).cast(schema)
 """
 
 
+# Runs a contender's script once for each file, and prints the times.
+_WARM = """
+import sys, time
+script, table, *files = sys.argv[1:]
+for file in files:
+    sys.argv[1:], start = [file, table], time.perf_counter()
+    exec(script, {})
+    print(time.perf_counter() - start)
+"""
+_LOAD = "import sys; from lakehaul import Project; Project().run('orders', file=sys.argv[1])"
+_LIBRARIES = "pyarrow.compute, pyarrow.csv, pyarrow.parquet, deltalake"
+
+
 def orders(ids: np.ndarray, seed: int, *, later: int = 0) -> pa.Table:
     chance, count = np.random.default_rng(seed), len(ids)
     ordered = (1_640_995_200 + ids * 7) * 10**6 + chance.integers(0, 1000, count) * 1000
@@ -103,13 +121,17 @@ def prepare(folder: Path) -> None:
         write_deltalake(folder / "small", piece, mode="append")
     DeltaTable(folder / "small").create_checkpoint()
 
-    chance, half = np.random.default_rng(99), FILE_ROWS // 2
-    ids = np.concatenate(
-        [TABLE_ROWS - chance.choice(RECENT, half, replace=False), TABLE_ROWS + 1 + np.arange(half)]
-    )
-    (folder / "inbox/orders").mkdir(parents=True)
+    _write_file(folder / _FILE, 0)
+
+
+def _write_file(path: Path, number: int) -> None:
+    """The file that arrives after `number` others."""
+    chance, half = np.random.default_rng(99 + number), FILE_ROWS // 2
+    top = TABLE_ROWS + number * half
+    ids = np.concatenate([top - chance.choice(RECENT, half, replace=False), top + 1 + np.arange(half)])
+    path.parent.mkdir(parents=True, exist_ok=True)
     unquoted = pyarrow.csv.WriteOptions(quoting_style="none")
-    pyarrow.csv.write_csv(orders(chance.permutation(ids), 100, later=60), folder / _FILE, unquoted)
+    pyarrow.csv.write_csv(orders(chance.permutation(ids), 100 + number, later=60 + number), path, unquoted)
 
 
 def _paths(table: Path) -> set[str]:
@@ -124,6 +146,27 @@ def _newest(table: Path) -> tuple[int, pa.Table]:
     )
     rows = pa.concat_tables(file.read().cast(schema).filter(recent) for file in files).sort_by("OrderID")
     return sum(file.metadata.num_rows for file in files), rows
+
+
+def _warm(work: Path) -> None:
+    later = [f"later/2025010200000000{number}.csv" for number in range(1, 6)]
+    for number, file in enumerate(later, 1):
+        _write_file(work / file, number)
+
+    def seconds(script: str, table: str) -> float:
+        command = [sys.executable, "-c", _WARM, script, table, _FILE, *later]
+        times = subprocess.run(command, cwd=work, check=True, capture_output=True).stdout.split()
+        return statistics.median(map(float, times[1:]))
+
+    ours, plain, small = seconds(_LOAD, ""), seconds(MERGE, "plain"), seconds(MERGE, "small")
+    expected = _newest(work / "lake/curated/orders")
+    if any(_newest(work / table) != expected for table in ("plain", "small")):
+        raise RuntimeError("The further files gave different tables")
+    times = {"lakehaul": ours, "delta-rs MERGE": plain, "delta-rs MERGE on lakehaul's layout": small}
+    print_table(
+        ("Each further file, warm", "Time", "Against lakehaul"),
+        ((name, f"{time:.2f} s", f"{time / ours:.1f}x") for name, time in times.items()),
+    )
 
 
 def main() -> None:
@@ -143,7 +186,7 @@ def main() -> None:
         for name, (command, table) in contenders.items():
             reset()
             before = _paths(work / table)
-            timing = measure(command, cwd=work, before=reset, repeats=5)
+            timing = measure(command, cwd=work, before=reset, repeats=9)
             count, rows = _newest(work / table)
             ours, expected = ours or timing, expected or rows
             if count != TABLE_ROWS + FILE_ROWS // 2 or not rows.equals(expected):
@@ -160,4 +203,14 @@ def main() -> None:
     print_table(
         ("100,000 rows into 10M", "Time, memory", "CPU", "Files rewritten", "Against lakehaul"), lines()
     )
+    reset()
+    _warm(work)
     shutil.rmtree(work)
+    starts = {
+        "Arrow and delta-rs, which both sides use": _LIBRARIES,
+        "Those, typer, pydantic and rich": f"{_LIBRARIES}, typer, pydantic.main, rich.table",
+    }
+    print_table(
+        ("Importing only", "Time, memory"),
+        ((name, measure([sys.executable, "-c", f"import {s}"], repeats=9)) for name, s in starts.items()),
+    )
