@@ -43,16 +43,27 @@ def test_reference_evaluator(zetasql, sql):  # noqa: F811
     assert_gives(lambda: zetasql.evaluate(sql, {"raw.t": TABLE}, PARAMETERS), CASES[sql], ZetaSqlError)
 
 
-def test_a_parameter_lookup_is_no_join(session):
-    sql = "SELECT (SELECT value.int_value FROM UNNEST(event_params) WHERE key = 'n') AS n FROM raw.t"
+@pytest.mark.parametrize("lookup", ["value.int_value AS n", "AS STRUCT key, value.int_value"])
+def test_a_parameter_lookup_is_no_join(session, lookup):
+    fields = ".*" if "STRUCT" in lookup else ""
+    sql = f"SELECT (SELECT {lookup} FROM UNNEST(event_params) WHERE key = 'n'){fields} FROM raw.t"
     plan = session.sql(sql, lambda _: TABLE).explain()
     assert "list_filter" in translate(sql).lower()
     assert "join" not in plan.lower()
 
 
-def test_bignumeric_is_refused_rather_than_rounded():
-    with pytest.raises(LakehaulError, match="BIGNUMERIC"):
-        translate("SELECT CAST('1.5' AS BIGNUMERIC)")
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [
+        ("CAST('1.5' AS BIGNUMERIC)", "BIGNUMERIC"),
+        ("DATE(moment, 'UTC+05:30')", "zone's name"),
+        ("INSTR('aba', 'a', -1)", "backwards"),
+        ("STRING(moment, 'Asia/Tokyo')", "time zone"),
+    ],
+)
+def test_what_would_come_out_wrong_is_refused(sql, cause):
+    with pytest.raises(LakehaulError, match=cause):
+        translate(f"SELECT {sql}")
 
 
 @pytest.mark.parametrize("name", ["NET.REG_DOMAIN", "NET.IP_FROM_STRING"])

@@ -28,6 +28,7 @@ TABLE = pa.Table.from_pylist(
     ]
 )
 ONE = "FROM raw.t AS e WHERE id = 1"
+N = "(SELECT value.int_value FROM UNNEST(event_params) WHERE key = 'n')"
 NONE = "FROM raw.t AS e WHERE id = 2"
 
 CASES = {
@@ -68,6 +69,29 @@ CASES = {
     "SELECT ['a', 'b'][SAFE_ORDINAL(-1)]": None,
     f"SELECT items[0].item_id || event_params[id].key || SPLIT('a,b')[1] || ['c'][0] {ONE}": "inbc",
     "SELECT JSON_VALUE(PARSE_JSON('{\"a\": [5, 6]}')['a'][1])": "6",
+    f"SELECT COUNT(*) OVER (PARTITION BY {N} ORDER BY {N}) FROM raw.t LIMIT 1": 1,
+    f"SELECT {N} AS n FROM raw.t QUALIFY RANK() OVER (PARTITION BY n ORDER BY id) = 1 AND id = 1": 3,
+    "SELECT COUNT(*) OVER (PARTITION BY (SELECT key FROM UNNEST(event_params))) FROM raw.t": FAILS,
+    "SELECT COUNT(*) OVER (PARTITION BY CAST(id / 9 AS INT64), CAST(id AS BOOL)) FROM raw.t LIMIT 1": 2,
+    "SELECT COUNT(*) OVER (ORDER BY 1 / (id - 1)) FROM raw.t": FAILS,
+    "SELECT COUNT(*) OVER (ORDER BY CAST(key AS INT64)) FROM raw.t": FAILS,
+    "SELECT COUNT(*) OVER (ORDER BY CAST(key AS BOOL)) FROM raw.t": FAILS,
+    f"SELECT PARSE_DATE('%Y%m%d', '2021010' || CAST({N} AS STRING)) {ONE}": date(2021, 1, 3),
+    f"SELECT SAFE.PARSE_DATE('%Y%m%d', CAST({N} AS STRING)) {ONE}": None,
+    f"SELECT n + keys FROM (SELECT (SELECT AS STRUCT MAX(value.int_value) AS n, COUNT(*) AS keys FROM UNNEST(event_params)).* {ONE})": 7,
+    f"SELECT k FROM (SELECT (SELECT AS STRUCT key AS k, 1 AS one FROM UNNEST(event_params) ORDER BY k DESC LIMIT 1).* {ONE})": "n",
+    "SELECT ARRAY(SELECT AS STRUCT -id AS k, COUNT(*) AS n FROM raw.t GROUP BY 1 HAVING n > 0 ORDER BY 2, k)[0].k": -2,
+    # Structs match by position
+    f"SELECT (CASE WHEN id > 5 THEN NULL WHEN id > 1 THEN STRUCT('a' AS source) ELSE STRUCT(key) END).source {ONE}": "outer",
+    f"SELECT IF(id > 1, STRUCT(1 AS a, STRUCT(2 AS c) AS b), STRUCT(3 AS b, STRUCT(4) AS a)).b.c {ONE}": 4,
+    f"SELECT IFNULL(IF(id = 1, params, NULL), STRUCT('none')).currency {NONE}": "none",
+    "SELECT SUM(v) FROM UNNEST([STRUCT('a' AS k, 1 AS v), STRUCT('b' AS x, 2 AS y)])": 3,
+    "SELECT SUM(s.a) FROM (SELECT NULL AS s UNION ALL SELECT STRUCT(1 AS a, 2 AS b) UNION ALL SELECT STRUCT(4 AS b, 8 AS a))": 5,
+    "SELECT SUM(s[0].a) FROM (SELECT [STRUCT(4 AS a)] AS s UNION ALL (SELECT ARRAY_AGG(STRUCT(id) ORDER BY id) FROM raw.t))": 5,
+    "SELECT LAG(STRUCT(id AS a), 1, STRUCT(7)) OVER (ORDER BY id).a FROM raw.t ORDER BY id LIMIT 1": 7,
+    f"SELECT STRUCT<a INT64, b STRING>(id, key).b {ONE}": "outer",
+    "SELECT id FROM raw.t WHERE STRUCT(id, key) = STRUCT(1, 'outer')": 1,
+    "SELECT id FROM raw.t WHERE STRUCT(id, dt) IN (SELECT AS STRUCT MAX(id) AS a, MAX(dt) AS b FROM raw.t)": 2,
     # Joins with arrays
     "SELECT item_id FROM raw.t, UNNEST(items)": "i",
     "SELECT SUM(price * i.price) FROM raw.t, UNNEST(items) AS i": 4,
@@ -126,7 +150,36 @@ CASES = {
     "SELECT CAST(EXTRACT(DATETIME FROM TIMESTAMP_SECONDS(60)) AS STRING)": "1970-01-01 00:01:00",
     "SELECT FORMAT_DATE('%Y-Q%Q %%Q', DATE '2024-05-03')": "2024-Q2 %Q",
     "SELECT FORMAT_TIMESTAMP('%Q', TIMESTAMP '2024-03-31 23:00:00', 'Asia/Tokyo')": "2",
+    "SELECT PARSE_TIMESTAMP('%Y%m%d', '20210103')": datetime(2021, 1, 3, tzinfo=UTC),
+    "SELECT PARSE_TIMESTAMP('%Y%m%d', '20210103', 'Europe/Berlin')": datetime(2021, 1, 2, 23, tzinfo=UTC),
+    "SELECT PARSE_TIMESTAMP('%Y%m%d %H:%M:%E*S%Ez', '20210103 02:00:00.0+02:00', 'Asia/Tokyo')": datetime(
+        2021, 1, 3, tzinfo=UTC
+    ),
+    "SELECT DATE_TRUNC(TIMESTAMP '2021-01-06 23:30:00', DAY, 'Europe/Berlin')": datetime(
+        2021, 1, 6, 23, tzinfo=UTC
+    ),
+    "SELECT TIMESTAMP_TRUNC(TIMESTAMP '2021-01-06 23:45:00', HOUR, 'Asia/Kolkata')": datetime(
+        2021, 1, 6, 23, 30, tzinfo=UTC
+    ),
+    "SELECT TIMESTAMP_TRUNC(TIMESTAMP '2021-10-31 00:45:00', HOUR, 'Europe/Berlin')": datetime(
+        2021, 10, 31, tzinfo=UTC
+    ),
+    "SELECT DATE_DIFF(TIMESTAMP '2021-01-02 01:00:00', TIMESTAMP '2021-01-01 23:00:00', DAY)": 0,
+    "SELECT DATETIME_DIFF(DATETIME '2021-01-02 01:00:00', DATETIME '2021-01-01 23:59:00', HOUR)": 2,
+    "SELECT DATE(TIMESTAMP_SECONDS(86399), '+02:00')": date(1970, 1, 2),
+    "SELECT EXTRACT(HOUR FROM DATETIME(TIMESTAMP_SECONDS(0), '-08'))": 16,
+    "SELECT FORMAT_DATE('%H', TIMESTAMP_SECONDS(7200))": "02",
+    "SELECT FORMAT_TIME('%T', TIME(TIMESTAMP_SECONDS(125)))": "00:02:05",
+    "SELECT FORMAT_TIMESTAMP('%R:%E3S%z %Ez %Z %g %s %%z', TIMESTAMP_MILLIS(61500))": "00:01:01.500+0000 +00:00 UTC 70 61 %z",
+    "SELECT UNIX_MILLIS(TIMESTAMP_MICROS(1999)) + UNIX_SECONDS(TIMESTAMP_MICROS(-1))": 0,
+    "SELECT DATE_FROM_UNIX_DATE(1)": date(1970, 1, 2),
+    "SELECT GENERATE_TIMESTAMP_ARRAY('2021-01-01', '2021-01-01', INTERVAL 1 HOUR)[0]": datetime(
+        2021, 1, 1, tzinfo=UTC
+    ),
+    "SELECT COALESCE(SAFE_CAST('2021/01/03' AS DATE), SAFE_CAST('2021-1-4' AS DATE))": date(2021, 1, 4),
     # Numbers
+    "SELECT 2000000000 + 2000000000 + (1 << 40)": 4 * 10**9 + 2**40,
+    "SELECT COALESCE(SAFE.LN(0), SAFE.SQRT(-1))": None,
     "SELECT 1.5 * 3": 4.5,
     "SELECT 100000 * 100000": 10**10,
     "SELECT 7 / 2": 3.5,
@@ -174,7 +227,19 @@ CASES = {
     "SELECT STRING_AGG(DISTINCT x ORDER BY x LIMIT 2) FROM UNNEST(['a', 'a', 'b']) AS x": "a,b",
     "SELECT STRING_AGG(key LIMIT 2) FROM raw.t WHERE id = 2": None,
     "SELECT id FROM (SELECT ARRAY_AGG(STRUCT(id, key) ORDER BY dt DESC LIMIT 1)[OFFSET(0)].* FROM raw.t)": 2,
+    "SELECT -id AS id FROM raw.t ORDER BY id + 0 LIMIT 1": -2,
+    "SELECT params.currency FROM raw.t GROUP BY currency HAVING currency > '' ORDER BY currency": "EUR",
+    "SELECT ARRAY_SLICE([1, 2, 3], 1, -1)": [2, 3],
+    "SELECT ARRAY_CONCAT([1], [2], CAST(NULL AS ARRAY<INT64>)) IS NULL": True,
+    f"SELECT ARRAY_TO_STRING([key], ',') {NONE}": "",
     # Text
+    "SELECT REGEXP_EXTRACT('?a=1&b=2', '[?&]' || name || '=([^&]*)') FROM UNNEST(['b']) AS name": "2",
+    r"SELECT REGEXP_EXTRACT('é1', r'\p{L}(\d?)') || REGEXP_EXTRACT('a(b', r'(?:a)[(]\(?b')": "1a(b",
+    r"SELECT TRIM('\t a \n') || LTRIM('\u00a0b') || TRIM('xcx', 'x')": "abc",
+    f"SELECT CONCAT(ROUND(id * 100.0, 1), '%', id > 0) {ONE}": "100%true",
+    "SELECT FORMAT(\"%'d %%'\", 1234567)": "1,234,567 %'",
+    "SELECT JSON_VALUE('(not set)', '$.a')": None,
+    'SELECT STRING(PARSE_JSON(\'{"a": "x"}\').a)': "x",
     "SELECT FARM_FINGERPRINT('Amazon Redshift')": 8085098817162212970,
     "SELECT FARM_FINGERPRINT(b'Amazon Redshift')": 8085098817162212970,
     f"SELECT FARM_FINGERPRINT(key) {NONE}": None,

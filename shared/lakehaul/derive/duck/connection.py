@@ -25,6 +25,7 @@ def connect(memory: int = 2**31, folders: Sequence[str] = ()) -> Iterator[duckdb
         }
         with duckdb.connect(config=config) as connection:
             connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+            connection.execute("SET ieee_floating_point_ops = false")  # LN(0) is an error, not infinity
             connection.execute("SET allowed_directories = ?", [list(folders)])
             connection.execute("SET enable_external_access = false")
             connection.create_function(

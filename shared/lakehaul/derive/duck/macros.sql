@@ -56,3 +56,49 @@ CREATE MACRO lakehaul_only(found) AS list_transform(
 -- DuckDB would give infinity.
 CREATE MACRO lakehaul_divide(dividend, divisor) AS
   if(divisor = 0 AND dividend IS NOT NULL, error('division by zero'), dividend / divisor);
+
+-- The same checks without error(), for where DuckDB allows nothing volatile. A failed cast carries the message.
+CREATE MACRO lakehaul_only_steady(found) AS list_transform(
+  [found], lambda items: items[if(len(items) > 1, 'Scalar subquery produced more than one element', '1')::INT]
+)[1];
+
+CREATE MACRO lakehaul_divide_steady(dividend, divisor) AS
+  if(if(divisor = 0 AND dividend IS NOT NULL, 'division by zero', 'true')::BOOLEAN, dividend / divisor, NULL);
+
+CREATE MACRO lakehaul_int64_steady(value) AS
+  coalesce(lakehaul_safe_int64(value), ('Bad INT64 value: ' || value)::BIGINT);
+
+CREATE MACRO lakehaul_bool_steady(value) AS
+  coalesce(lakehaul_safe_bool(value), ('Bad BOOL value: ' || value)::BOOLEAN);
+
+-- DuckDB also takes '2021/01/03', 'epoch' and a date with a time.
+CREATE MACRO lakehaul_safe_date(value) AS if(
+  typeof(value) != 'VARCHAR' OR regexp_full_match(value::VARCHAR, '\d{4}-\d\d?-\d\d?'), TRY_CAST(value AS DATE), NULL
+);
+
+CREATE MACRO lakehaul_time(value) AS coalesce(TRY_CAST(value AS TIMESTAMP)::TIME, (value::VARCHAR)::TIME);
+
+-- Rounded down, where DuckDB rounds to the nearest.
+CREATE MACRO lakehaul_epoch(moment, unit := 1000000) AS
+  (epoch_us(moment::TIMESTAMPTZ) - if(epoch_us(moment::TIMESTAMPTZ) < 0, unit - 1, 0)) // unit;
+
+CREATE MACRO lakehaul_difference(unit, later, earlier) AS if(
+  'TIMESTAMP WITH TIME ZONE' IN (typeof(later), typeof(earlier)),
+  date_sub(unit, earlier::TIMESTAMP, later::TIMESTAMP),
+  date_diff(unit, earlier::TIMESTAMP, later::TIMESTAMP)
+);
+
+CREATE MACRO lakehaul_short_isoyear(moment) AS right(isoyear(moment)::VARCHAR, 2);
+
+CREATE MACRO lakehaul_slice(items, low, high) AS
+  list_slice(items, if(low < 0, low, low + 1), if(high < 0, high, high + 1));
+
+CREATE MACRO lakehaul_unquoted(value) AS
+  if(typeof(value) = 'JSON', json_extract_string(value::VARCHAR, '$'), value::VARCHAR);
+
+-- The pattern, as a group if it has none. A bracket that is escaped or in a class opens no group.
+CREATE MACRO lakehaul_grouped(pattern) AS if(
+  regexp_matches(regexp_replace(pattern, '\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]', 'x', 'g'), '\((?:[^?]|\?P?<)'),
+  pattern,
+  '(' || pattern || ')'
+);

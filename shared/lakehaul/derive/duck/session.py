@@ -25,6 +25,9 @@ Resolve = Callable[[str], Scan | pa.Table | str]
 """What a table's name stands for: files, rows, or a table that DuckDB already has."""
 
 _NARROW = re.compile(r'(?<!")\b(U?(TINYINT|SMALLINT|INTEGER|HUGEINT)|UBIGINT)\b(?!")|"NULL"(?! )')
+_STEADY_FAILURE = re.compile(
+    r"Could not convert string '((?:Bad \w+ value|division by|Scalar subquery).*)' to .*"
+)
 
 
 class Session:
@@ -67,7 +70,7 @@ class Session:
             place.set("this", exp.to_identifier(view))
             place.set("db", None)
             place.set("catalog", None)
-        return _as_int64(self.connection.sql(translate(tree, parameters, fields, prints_fractions=True)))
+        return _as_int64(self.connection.sql(translate(tree, parameters, fields, thorough=True)))
 
     def _register(self, view: str, scan: Scan, schema: pa.Schema) -> None:
         direct = self._direct(scan, pa.schema(scan.schema.field(name) for name in schema.names))
@@ -167,4 +170,5 @@ def _explain(error: Exception) -> LakehaulError:
         return DataError("DuckDB ran out of memory. Raise build.memory, or ask for fewer days at once.")
     if kind in ("Binder", "Catalog", "Parser", "Not implemented", "Permission", "IO"):
         return ConfigError(f"DuckDB cannot run the SQL: {detail}")
+    detail = _STEADY_FAILURE.sub(r"\1", detail)
     return DataError(f"The SQL failed on a value in the data.{EXAMPLES}{detail or text}")

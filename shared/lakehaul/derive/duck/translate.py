@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from datetime import date
+from functools import reduce
 from typing import Any
 
 from sqlglot import ErrorLevel, exp
-from sqlglot.errors import UnsupportedError
+from sqlglot.errors import SqlglotError, UnsupportedError
 
 from lakehaul.derive.analysis import parse
-from lakehaul.derive.duck import aggregates, aliases, arrays, dates
+from lakehaul.derive.duck import aggregates, aliases, arrays, dates, structs, texts
 from lakehaul.derive.duck.arrays import call
 from lakehaul.errors import LakehaulError
 
@@ -18,19 +19,20 @@ def translate(
     parameters: Mapping[str, date | None] | None = None,
     fields: arrays.Fields | None = None,
     *,
-    prints_fractions: bool = False,
+    thorough: bool = False,
 ) -> str:
     """`parameters` gives the dates for `@begin` and `@end`, and `fields` tells of arrays of structs.
 
-    Set `prints_fractions` if the SQL may cast a FLOAT64 or a NUMERIC to STRING. That takes longer to plan.
+    Set `thorough` for a user's SQL. It adds the corrections that take long to plan, which lakehaul's own avoids.
     """
-    rules = {**_RULES, exp.Cast: _cast_or_print, exp.TryCast: _cast_or_print} if prints_fractions else _RULES
+    rules = _RULES | _THOROUGH if thorough else _RULES
     holder = exp.Paren(this=parse(sql) if isinstance(sql, str) else sql.copy())
     for parameter in list(holder.find_all(exp.Parameter)):
         if day := (parameters or {}).get(parameter.name.lower()):
             parameter.replace(exp.cast(exp.Literal.string(day), "DATE"))
     try:
         aliases.name_columns(holder.this)
+        structs.rewrite(holder)
         for node in reversed(list(holder.dfs())):  # inner nodes first
             if rule := rules.get(type(node)):
                 # The rule's result may hold the node itself, so its place is kept for it meanwhile.
@@ -38,12 +40,22 @@ def translate(
                 node.parent, node.arg_key = place.parent, place.arg_key
                 place.replace(rule(node))
         arrays.rewrite(holder, fields or {})
+        _steady(holder)
         text: str = holder.this.sql("duckdb", copy=False, comments=False, unsupported_level=ErrorLevel.RAISE)
-    except UnsupportedError as error:
+    except SqlglotError as error:
+        why = str(error).partition("\n")[0].rstrip(".")
         raise LakehaulError(
-            f"The SQL cannot be translated for DuckDB: {error}. Write it another way."
+            f"The SQL cannot be translated for DuckDB: {why}. Write it another way."
         ) from None
     return text
+
+
+def _steady(tree: exp.Expr) -> None:
+    """DuckDB counts `error()` as volatile, and allows nothing volatile in a window or in TRY."""
+    for place in (node for node in tree.walk() if isinstance(node, exp.Window) or node.name == "TRY"):
+        for node in place.find_all(exp.Anonymous):
+            if node.name in ("lakehaul_only", "lakehaul_divide", "lakehaul_int64", "lakehaul_bool"):
+                node.set("this", f"{node.name}_steady")
 
 
 def _cast(node: exp.Cast) -> exp.Expr:
@@ -59,6 +71,8 @@ def _cast(node: exp.Cast) -> exp.Expr:
 def _cast_or_print(node: exp.Cast) -> exp.Expr:
     if node.to.is_type("TEXT") and not node.args.get("format") and not isinstance(node.this, exp.Null):
         return call("lakehaul_string", node.this)
+    if node.to.is_type("DATE") and isinstance(node, exp.TryCast):
+        return call("lakehaul_safe_date", node.this)
     return _cast(node)
 
 
@@ -68,21 +82,16 @@ def _type(node: exp.DataType) -> exp.Expr:
     return exp.DataType.build("DECIMAL(38, 9)") if node.is_type("DECIMAL") and not node.expressions else node
 
 
-def _number(node: exp.Literal) -> exp.Expr:
+def _literal(node: exp.Literal) -> exp.Expr:
     """DuckDB reads 1.5 as a decimal, and does arithmetic on small whole numbers in 32 bits."""
-    if node.is_string or isinstance(node.parent, exp.Cast):
+    if node.is_string:
+        return dates.zone(node)
+    if isinstance(node.parent, exp.Cast):
         return node
     if not node.is_int:
         return exp.cast(node, "DOUBLE")
-    return exp.cast(node, "BIGINT") if isinstance(node.parent, exp.Mul) else node
-
-
-def _struct(node: exp.Struct) -> exp.Expr:
-    """A field is named after the last part of its path."""
-    for item in node.expressions:
-        if isinstance(item, exp.Column | exp.Dot):
-            item.replace(exp.PropertyEQ(this=exp.to_identifier(item.name), expression=item.copy()))
-    return node
+    widens = isinstance(node.parent, exp.Mul | exp.BitwiseLeftShift)
+    return exp.cast(node, "BIGINT") if widens or int(node.name) >= 2**29 else node
 
 
 def _all_fields(node: exp.Dot) -> exp.Expr:
@@ -97,6 +106,28 @@ def _all_fields(node: exp.Dot) -> exp.Expr:
     return call("unnest", node.this)
 
 
+def _joined_arrays(node: exp.ArrayConcat) -> exp.Expr:
+    """Unlike DuckDB's function, the operator gives NULL if an array is."""
+    return exp.paren(reduce(lambda a, b: exp.DPipe(this=a, expression=b), node.expressions, node.this))
+
+
+def _as_text(node: exp.ArrayToString) -> exp.Expr:
+    """DuckDB gives NULL for an array of NULLs."""
+    return exp.case().when(node.this.is_(exp.Null()).not_(), call("coalesce", node, exp.Literal.string("")))
+
+
+def _json_value(node: exp.JSONExtractScalar) -> exp.Expr:
+    """Text that is no JSON has no value, where DuckDB would fail."""
+    node.set("this", exp.TryCast(this=node.this, to=exp.DataType.build("JSON")))
+    return exp.paren(node)
+
+
+def _string(node: exp.String) -> exp.Expr:
+    if node.args.get("zone"):
+        raise UnsupportedError("STRING with a time zone")
+    return call("lakehaul_unquoted", node.this)
+
+
 def _element(node: exp.Bracket) -> exp.Expr:
     """DuckDB counts from 1, and a negative position from the end. It has nothing at 0."""
     index, offset = node.expressions[0], node.args.get("offset")
@@ -107,22 +138,6 @@ def _element(node: exp.Bracket) -> exp.Expr:
         return node
     position = call("greatest", exp.paren(index) + (1 - offset), exp.Literal.number(0))
     return call("list_extract", node.this, position)
-
-
-def _substring(node: exp.Substring) -> exp.Expr:
-    """DuckDB lets a start before the first character use up some of the length."""
-    start = node.args.get("start")
-    if start and not (isinstance(start, exp.Literal) and start.name != "0"):
-        node.set("start", call("lakehaul_start", node.this.copy(), start))
-    return node
-
-
-def _like(node: exp.Like) -> exp.Expr:
-    """DuckDB has no escape character unless it is given one."""
-    pattern = node.expression
-    if isinstance(pattern, exp.Literal | exp.RawString) and "\\" not in pattern.name:
-        return node
-    return exp.Paren(this=exp.Escape(this=node, expression=exp.Literal.string("\\")))
 
 
 def _net(node: exp.NetFunc) -> exp.Expr:
@@ -138,12 +153,23 @@ _RULES: dict[type[exp.Expr], Callable[[Any], exp.Expr]] = {
     exp.UnixToTime: dates.timestamp,
     exp.DateAdd: dates.same_type,
     exp.DateSub: dates.same_type,
-    exp.DateTrunc: dates.same_type,
+    exp.DateTrunc: dates.truncated,
+    exp.TimestampTrunc: dates.truncated,
+    exp.DatetimeTrunc: dates.truncated,
+    exp.DateDiff: dates.difference,
+    exp.DatetimeDiff: dates.difference,
+    exp.Datetime: dates.civil,
+    exp.TsOrDsToTime: dates.time_of_day,
+    exp.StrToTime: dates.parsed,
+    exp.StrToDate: dates.parsed_part,
+    exp.ParseTime: dates.parsed_part,
+    exp.DateFromUnixDate: lambda node: exp.cast(node, "DATE"),
+    exp.GenerateTimestampArray: lambda node: exp.cast(node, "TIMESTAMPTZ[]", dialect="duckdb"),
     exp.Extract: dates.extract,
     exp.Cast: _cast,
     exp.TryCast: _cast,
     exp.DataType: _type,
-    exp.Literal: _number,
+    exp.Literal: _literal,
     exp.ArrayAgg: aggregates.array_agg,
     exp.IgnoreNulls: aggregates.array_agg,
     exp.CountIf: aggregates.count_if,
@@ -151,17 +177,31 @@ _RULES: dict[type[exp.Expr], Callable[[Any], exp.Expr]] = {
     exp.ApproxDistinct: aggregates.count_distinct,
     exp.ArgMax: aggregates.extreme_by,
     exp.ArgMin: aggregates.extreme_by,
-    exp.Struct: _struct,
     exp.ByteLength: lambda node: call("octet_length", call("lakehaul_bytes", node.this)),
     exp.TimeToStr: dates.formatted,
     exp.Div: lambda node: call("lakehaul_divide", node.this, node.expression),
-    exp.UnixSeconds: lambda node: exp.cast(
-        call("floor", call("epoch", exp.cast(node.this, "TIMESTAMPTZ"))), "BIGINT"
-    ),
+    exp.UnixSeconds: lambda node: call("lakehaul_epoch", node.this, exp.Literal.number(10**6)),
+    exp.UnixMillis: lambda node: call("lakehaul_epoch", node.this, exp.Literal.number(10**3)),
     exp.SafeFunc: lambda node: call("TRY", node.this),
     exp.NetFunc: _net,
     exp.Dot: _all_fields,
     exp.Bracket: _element,
-    exp.Substring: _substring,
-    exp.Like: _like,
+    exp.ArrayConcat: _joined_arrays,
+    exp.ArraySlice: lambda node: call("lakehaul_slice", node.this, node.args["start"], node.args["end"]),
+    exp.JSONExtractScalar: _json_value,
+    exp.String: _string,
+    exp.Substring: texts.substring,
+    exp.Like: texts.like,
+    exp.Trim: texts.trim,
+    exp.Format: texts.formatted,
+    exp.StrPosition: texts.position,
+}
+_THOROUGH: dict[type[exp.Expr], Callable[[Any], exp.Expr]] = {
+    exp.Cast: _cast_or_print,
+    exp.TryCast: _cast_or_print,
+    exp.ArrayToString: _as_text,
+    exp.Concat: texts.concat,
+    exp.DPipe: texts.concat,
+    exp.RegexpExtract: texts.extract,
+    exp.RegexpExtractAll: texts.extract,
 }
