@@ -110,6 +110,8 @@ def explain(error: ErrorDetails) -> str:
             message = "a name starts with a lower-case letter and goes on with those, digits and underscores"
     elif error["type"] == "missing":
         message = "this key is required"
+    elif error["type"].startswith("byte_size"):
+        message = f'{error["input"]!r} is not a size. Write one such as "1500 GiB" or "1.5 TiB"'
     elif error["type"] == "tuple_type":
         message = f"must be a list, such as [{error['input']!r}]"
     elif error["type"].startswith("union_tag") and keys[0] == "sources":

@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, ValidationInfo, model_validator
+import pydantic
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from lakehaul.records import Name
 
@@ -26,6 +27,12 @@ def nearest(word: str, known: list[str]) -> str:
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(sorted(known)[:30])}." if known else "None is configured."
+
+
+class ByteSize(pydantic.ByteSize):
+    """Pydantic's own ignores what follows a match, and so reads "1,000 GiB" as one byte."""
+
+    byte_string_pattern = rf"{pydantic.ByteSize.byte_string_pattern}\s*$"
 
 
 class Settings(BaseModel):

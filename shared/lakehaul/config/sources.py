@@ -9,6 +9,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from lakehaul.config.base import ByteSize, Cron, Location, Settings
 from lakehaul.records import now
 
+_Days = Annotated[PositiveInt, Field(strict=True)]  # or `true` would keep one day
+
 
 class SourceSettings(Settings):
     """Keys of every source."""
@@ -21,7 +23,7 @@ class SourceSettings(Settings):
     """The most rows in a file, and in a batch by keys. A larger partition is split."""
     schedule: Cron = "15 * * * *"
     """When a deployment looks for changes, in UTC."""
-    keep_days: PositiveInt | dict[str, PositiveInt] | None = None
+    keep_days: _Days | dict[str, _Days] | None = None
     """Delete raw partitions older than this, and do not load them. One number, or `{ events = 400 }`."""
     exclude_columns: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
     """Columns that never reach the lake, such as `["geo.city"]`, or `{ customers = ["email"] }`."""
