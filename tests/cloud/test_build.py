@@ -97,6 +97,14 @@ def test_a_delta_table_appears_in_bigquery_and_follows_its_columns(shop, tmp_pat
     assert shop.bigquery.names("p.dev_curated") == []
 
 
+def test_a_delta_tables_description_tells_of_its_columns(shop):
+    for meaning in ("Orders placed", "Orders paid"):
+        shop.deploy(f'{SHOP}{MODEL}description = "Daily totals."\ncolumns.orders = "{meaning}"').tick("shop")
+        shop.tick("upkeep")
+        described = shop.bigquery.resource("p.dev_curated.totals")["description"]
+        assert described.endswith(f"Daily totals.\n\norders: {meaning}")
+
+
 def test_a_failed_build_alerts_and_is_acknowledged(shop):
     shop.deploy(SHOP + MODEL + 'checks.few = "SELECT * FROM curated.totals WHERE orders > 2"').tick("shop")
     assert shop.alerts() and all("curated.totals" in alert for alert in shop.alerts())

@@ -107,7 +107,7 @@ def _updated(client: bigquery.Client, wanted: Json, keys: Sequence[Json], existi
     if declared := "schema" in wanted:
         before = existing.get("schema", {}).get("fields", [])
         update["schema"] = {"fields": _with_notes([*wanted["schema"]["fields"], *keys], before)}
-        changed.append("schema")
+    changed.append("schema" if declared else "description")
     try:
         table = bigquery.Table.from_api_repr(update)
         client.update_table(table, changed, not declared, retry=gcp.RETRY, timeout=gcp.TIMEOUT)

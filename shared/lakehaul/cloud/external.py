@@ -17,6 +17,7 @@ from lakehaul.pipeline.screen import without_columns
 
 Json = dict[str, Any]
 
+_MAX_DESCRIPTION = 16_384
 _KEY_DESCRIPTIONS = {
     "dt": "The partition's first day. Filter on it to read only those partitions.",
     "range_start": "The start of the partition's range. Filter on it to read only those partitions.",
@@ -94,10 +95,13 @@ def raw_table(
     return ExternalTable("raw", table.name, resource, tuple(described))
 
 
-def delta_table(deployment: Deployment, name: str, url: str, schema: pa.Schema) -> ExternalTable:
-    """BigQuery takes no schema for a Delta table, and looks at its columns again only when asked to."""
+def delta_table(deployment: Deployment, name: str, url: str, schema: pa.Schema, notes: str) -> ExternalTable:
+    """BigQuery takes no schema for a Delta table, and looks at its columns again only when asked to.
+
+    So what the columns mean is told in the table's own description.
+    """
     resource = {
-        "description": f"The Delta table at {url}, built by lakehaul.",
+        "description": f"The Delta table at {url}, built by lakehaul. {notes}".strip()[:_MAX_DESCRIPTION],
         "externalDataConfiguration": _files(deployment, "DELTA_LAKE", url) | {"autodetect": True},
     }
     return ExternalTable("curated", name, resource, detected=json.dumps(columns(schema)))

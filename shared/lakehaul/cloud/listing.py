@@ -30,6 +30,12 @@ class Listed:
     """The keys of a raw table's `key=value` folders."""
 
     @property
+    def notes(self) -> str:
+        """Its description and those of its columns, as one text."""
+        columns = "\n".join(f"{name}: {text}" for name, text in self.columns.items())
+        return f"{self.description}\n\n{columns}".strip()
+
+    @property
     def keys(self) -> tuple[str, ...]:
         """The folder keys that are columns too, which those are that no column of the files shadows."""
         stored = {name.lower() for name in self.schema.names} if self.schema else set()
@@ -39,7 +45,7 @@ class Listed:
 def read(config: Config) -> list[Listed]:
     """Raw tables that have been loaded, and every curated table that is meant for analysts."""
     lake = Lake.open(config.lake)
-    return [*_raw(config, lake), *_curated(config, lake)]
+    return [*_raw(config, lake), *curated_tables(config, lake)]
 
 
 def _raw(config: Config, lake: Lake) -> Iterator[Listed]:
@@ -55,7 +61,7 @@ def _raw(config: Config, lake: Lake) -> Iterator[Listed]:
             )
 
 
-def _curated(config: Config, lake: Lake) -> Iterator[Listed]:
+def curated_tables(config: Config, lake: Lake) -> Iterator[Listed]:
     def delta(name: str, path: str | None, description: str, columns: Mapping[str, str]) -> Listed:
         table = DeltaTable.open(lake.store, name, path)
         schema = table.schema if table.exists else None

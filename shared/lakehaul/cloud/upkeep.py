@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from lakehaul import care, curated, load
-from lakehaul.cloud import catalog, tables
+from lakehaul import care
+from lakehaul.cloud import catalog, listing, tables
 from lakehaul.cloud.external import delta_table
 from lakehaul.cloud.logs import Log
 from lakehaul.cloud.runtime import Runtime
-from lakehaul.lake.delta import DeltaTable
 from lakehaul.results import PartitionStatus
 
 
@@ -62,20 +61,10 @@ def _follow_raw(runtime: Runtime, log: Log) -> None:
 
 def follow_curated(runtime: Runtime, log: Log) -> None:
     """Delta tables on GCS appear in BigQuery once they exist, and follow their columns."""
-    config = runtime.config
     with log.failures("curated"):
-        places = curated.delta_locations(config) | {
-            name: load.location(config, name) for name in load.names(config)
-        }
-        internal = {table.name for table in curated.tables(config) if table.internal}
-        deltas = {
-            name: DeltaTable.open(runtime.lake.store, name, url)
-            for name, url in places.items()
-            if url.startswith("gs://") and name not in internal
-        }
         definitions = [
-            delta_table(runtime.deployment, name, delta.url, delta.schema)
-            for name, delta in deltas.items()
-            if delta.exists
+            delta_table(runtime.deployment, table.name, table.location, table.schema, table.notes)
+            for table in listing.curated_tables(runtime.config, runtime.lake)
+            if table.location.startswith("gs://") and table.schema is not None
         ]
         catalog.follow(runtime, "curated", definitions, log, prune=True)
