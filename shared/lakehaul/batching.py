@@ -10,6 +10,7 @@ a clause over key columns with an exact row count:
 5 (`event_name` = 'scroll' OR `event_name` IS NULL)
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ MAX_LISTED_VALUES = 2_000
 """A first key with more values than this is cut into ranges, which keeps clauses short."""
 RUNS_PER_BATCH = 1_000
 """How finely a key is counted: ranges fill a batch to within a thousandth."""
+
+_PERSON = re.compile(r"user_(pseudo_)?id$")
 
 _PARSERS: dict[str, Callable[[str], Scalar]] = {
     "Decimal": Decimal,
@@ -155,8 +158,10 @@ def _split(
         elif depth + 1 < len(keys):
             yield from _split(keys, depth + 1, clause, tally, max_rows)
         else:
+            # The error is stored and logged, where erasing a person cannot reach it.
+            value = f"one value of {', '.join(keys)}" if any(map(_PERSON.search, keys)) else clause.sql()
             raise LakehaulError(
-                f"{rows:,} rows have {clause.sql()}, more than max_rows ({max_rows:,}), and split_by has no "
+                f"{rows:,} rows have {value}, more than max_rows ({max_rows:,}), and split_by has no "
                 f"further key to cut them by. Add a finer column to split_by, raise max_rows to {rows:_}, "
                 "or remove split_by to split by storage."
             )

@@ -221,3 +221,22 @@ def test_ids_that_no_row_has_are_counted_though_others_match(tmp_path, cli):
     assert "No raw row has 2 of the 3 id(s)" in cli("forget", *ids, "--dry-run").out
     assert cli("forget", *ids, "--yes", "--json").json["ids_without_rows"] == 2
     assert "No raw row" not in cli("forget", "--user-pseudo-id", "device-2", "--yes").out
+
+
+def test_a_batch_that_one_person_overfills_does_not_put_their_id_in_load_control(tmp_path):
+    project = project_in(tmp_path, f'{GA4}max_rows = 1\nsplit_by = ["user_pseudo_id"]')
+    export_day(tmp_path, DAY, 10)
+    [line] = project.run()
+    assert "2 rows have one value of user_pseudo_id" in line.error
+    assert holders(tmp_path / "lake", "device-") == []
+
+
+def test_a_table_without_the_id_column_is_not_vouched_for_and_a_reprocess_cleans_it(tmp_path):
+    project = project_in(tmp_path, f'{GA4}exclude_columns = ["user_id"]')
+    export(tmp_path, "events_20210101", events(DAY, 2).append_column("user_id", pa.array(["ann", "bob"])))
+    project.run()
+    [doubt] = (table for table in project.forget(user_ids=["ann"]).tables if not table.vouched)
+    assert (doubt.table, "lakehaul reprocess ga4" in doubt.note) == ("raw.ga4_events", True)
+    project.reprocess("ga4")
+    assert read_raw(project)["user_pseudo_id"].to_pylist() == ["device-1"]
+    assert all(table.vouched for table in project.forget(user_pseudo_ids=["device-1"]).tables)

@@ -65,7 +65,7 @@ def forget(context: Context, ids: Ids, *, dry_run: bool) -> ErasureReceipt:
         store.discard_uploads(before=now())
     tables = [line for source in sources for line in _erase_source(context, source, matches, dry_run)]
     tables += curated.erase(config, lake, suppression, dry_run=dry_run)
-    tables += _out_of_reach(context, sources)
+    tables += _out_of_reach(context, sources, ids)
     counts = {kind: len(values) for kind, values in ids.items() if values}
     receipt = ErasureReceipt(
         id=new_run_id(),
@@ -139,7 +139,7 @@ def _summed(table: str, rows_by_file: list[int]) -> Erasure:
     return Erasure(table=table, rows=sum(rows_by_file), files=sum(map(bool, rows_by_file)))
 
 
-def _out_of_reach(context: Context, ga4_sources: list[str]) -> Iterator[Erasure]:
+def _out_of_reach(context: Context, ga4_sources: list[str], ids: Ids) -> Iterator[Erasure]:
     other = "not searched: it is not from GA4, so its ids may be other people's"
     for source in context.lake.store.children("raw"):
         gone = "not searched: its source is no longer in lakehaul.toml; `lakehaul drop` removes it"
@@ -149,5 +149,14 @@ def _out_of_reach(context: Context, ga4_sources: list[str]) -> Iterator[Erasure]
                 vouched=False,
                 note=other if source in context.config.sources else gone,
             )
+    for source in ga4_sources:
+        settings = context.config.source(source)
+        for table in context.lake.store.children(f"raw/{source}"):
+            excluded = {name.lower() for name in settings.columns_excluded(table)}
+            if blind := [
+                column for column, kind in ID_COLUMNS.items() if column in excluded and ids.get(kind)
+            ]:
+                note = f"its {blind[0]} is excluded, so only `lakehaul reprocess {source}` removes their rows"
+                yield Erasure(table=f"raw.{source}_{table}", vouched=False, note=note)
     for name in load.names(context.config):
         yield Erasure(table=f"curated.{name}", vouched=False, note=other)
