@@ -7,6 +7,7 @@ import pytest
 
 from lakehaul import Project
 from lakehaul.errors import SourceChangedError, TransientError
+from lakehaul.lake import Lake
 from lakehaul.lake.store import Store
 from lakehaul.pipeline import runner
 from lakehaul.sources.dataset import DatasetSource
@@ -281,3 +282,16 @@ def test_verify_finds_damage_and_reprocess_mends_it(tmp_path, damage, deep, says
     assert says in problem.problem
     project.reprocess("ga4")
     assert len(project.verify(deep=True)) == (says == "is in no manifest")
+
+
+def test_asking_again_during_a_backfill_reads_only_the_manifests_that_are_new(tmp_path, monkeypatch):
+    project, read, get = project_in(tmp_path, GA4), [], Store.get
+    watcher = Lake.open(project.config.lake)
+    monkeypatch.setattr(Store, "put", lambda *_: None)  # no index is saved, as between a deployment's sweeps
+    monkeypatch.setattr(watcher.store, "get", lambda key: read.append(key) or get(watcher.store, key))
+    for count, day in enumerate(("2021-01-01", "2021-01-02", "2021-01-03"), 1):
+        export_day(tmp_path, day, 3)
+        project.run()
+        read.clear()
+        assert [len(versions) for versions in watcher.manifests.of_source("ga4").values()] == [count]
+        assert [key[-14:] for key in read if "manifests" in key] == [f"{day}.txt"]

@@ -16,19 +16,22 @@ from lakehaul.records import Record
 from lakehaul.threads import each
 
 Versions = dict[Partition, Version]
+_Entries = dict[str, tuple[str, Version]]
 
 
 class _Index(Record):
     """A cache: manifest key to its etag and version. Only entries that a listing confirms are used."""
 
-    entries: dict[str, tuple[str, Version]]
+    entries: _Entries
 
 
 class Manifests:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._indexes: dict[str, dict[str, tuple[str, Version]]] = {}
-        """As last read or saved. Parsing years of hours again would take longer than listing them."""
+        self._seen: dict[str, _Entries] = {}
+        """As last found. Only sweeps save the index, so in a backfill each call would fetch what the last did."""
+        self._indexed: dict[str, _Entries] = {}
+        """The index as last read or saved."""
 
     def number(self, table: RawTable, partition: Partition) -> int:
         """The number of the published load; 0 if there is none."""
@@ -41,13 +44,18 @@ class Manifests:
         """Everything published from a source, in one listing and one read when the index is current."""
         index_key, prefix = f"control/index/{source}.json", f"{MANIFESTS}/{source}"
         listed = {entry.key.removeprefix(f"{prefix}/"): entry.etag for entry in self._store.list(prefix)}
-        known = self._indexes.get(source, {})
-        if listed != {key: etag for key, (etag, _) in known.items()}:
-            known = {}
+
+        def confirmed(known: _Entries) -> _Entries:
+            return {key: entry for key, entry in known.items() if listed.get(key) == entry[0]}
+
+        entries = confirmed(self._seen.get(source, {}))
+        if len(entries) < len(listed):
+            self._indexed[source] = {}
             with suppress(LakehaulError):
-                known = index.entries if listed and (index := self._store.read(index_key, _Index)) else {}
-            self._indexes[source] = known
-        entries = {key: entry for key, entry in known.items() if listed.get(key) == entry[0]}
+                self._indexed[source] = (
+                    index.entries if (index := self._store.read(index_key, _Index)) else {}
+                )
+            entries |= confirmed(self._indexed[source])
 
         def fetch(key: str) -> None:
             name, _, file = key.partition("/")
@@ -60,10 +68,11 @@ class Manifests:
                 entries[key] = (listed[key], version)
 
         each(fetch, listed.keys() - entries.keys())
-        if save_index and entries != known:
+        self._seen[source] = entries
+        if save_index and entries != self._indexed.get(source, {}):
             with suppress(LakehaulError):
                 self._store.put(index_key, _Index(entries=entries).encode())
-                self._indexes[source] = entries
+                self._indexed[source] = entries
         tables: dict[str, Versions] = defaultdict(dict)
         for key, (_, version) in sorted(entries.items()):
             tables[key.partition("/")[0]][version.partition] = version
