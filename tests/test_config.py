@@ -15,7 +15,13 @@ from tests.lakes import GA4, TABLES
         (f'{GA4}timezone = "Berlin"', "is not an IANA time zone"),
         (f"{GA4}max_rows = 0", "sources.ga4.max_rows: Input should be greater than 0"),
         (f"{GA4}keep_days = 0", "sources.ga4.keep_days"),
-        (f"{GA4}keep_days = true", "sources.ga4.keep_days"),
+        (f"{GA4}keep_days = true", "sources.ga4.keep_days: Input should be a valid integer"),
+        (f"{GA4}keep_days.events = 0", "sources.ga4.keep_days.events: Input should be greater than 0"),
+        (f"{GA4}start = 20250101", "20250101 is not a date. Write it as YYYY-MM-DD"),
+        (f'{GA4}exclude_columns = ["geo.city, user_id"]', "is several names"),
+        (f'{GA4}exclude_params = ["email,phone"]', "is several names"),
+        (GA4.replace('"lake"', '"gs://"'), "is not a whole URL"),
+        (GA4.replace('"lake"', '"gs:/bucket"'), "is not a whole URL"),
         (f'daily_budget = "1,000 GiB"\n{GA4}', "daily_budget: '1,000 GiB' is not a size"),
         (f'{GA4}max_view_bytes = "1 000 GiB"', "max_view_bytes: '1 000 GiB' is not a size"),
         (f'{GA4}schedule = "hourly"', "not a five-field cron schedule"),
@@ -38,6 +44,7 @@ def test_a_mistake_is_named_with_its_fix(tmp_path, text, says):
     with pytest.raises(ConfigError) as caught:
         config.load(path)
     assert says in str(caught.value)
+    assert "valid dictionary" not in str(caught.value)
 
 
 def test_a_file_from_notepad_reads_the_same_and_paths_are_relative_to_it(tmp_path):

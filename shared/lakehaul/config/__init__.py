@@ -19,6 +19,8 @@ from lakehaul.errors import ConfigError
 AnySource = Ga4Settings | TablesSettings | GhArchiveSettings
 SOURCE_TYPES = ["ga4", "tables", "gharchive"]
 MAX_CONFIG_BYTES = 2**20
+_FORM = re.compile(r"(dict|tuple)\[|constrained-")
+"""Pydantic's name for one side of a union, among the keys that lead to an error."""
 
 
 class Config(Settings):
@@ -91,7 +93,8 @@ def parse(data: dict[str, Any], folder: Path, origin: str = "lakehaul.toml") -> 
     try:
         return Config.model_validate(data, context={"folder": folder})
     except ValidationError as error:
-        raise ConfigError("\n".join(f"{origin}: {explain(item)}" for item in error.errors())) from None
+        meant = [item for item in error.errors() if not _is_other_form(item)] or error.errors()
+        raise ConfigError("\n".join(f"{origin}: {explain(item)}" for item in meant)) from None
 
 
 def with_lake(config: Config, lake: str, origin: str) -> Config:
@@ -99,8 +102,14 @@ def with_lake(config: Config, lake: str, origin: str) -> Config:
     return parse({**dict(config), "lake": lake}, Path.cwd(), origin)
 
 
+def _is_other_form(error: ErrorDetails) -> bool:
+    """A key that takes one value or a table of them fails as both. Only the form that was written counts."""
+    last = str(error["loc"][-1]) if error["loc"] else ""
+    return bool(_FORM.match(last)) and last.startswith("dict[") != isinstance(error["input"], dict)
+
+
 def explain(error: ErrorDetails) -> str:
-    keys = [str(key) for key in error["loc"]]
+    keys = [str(key) for key in error["loc"] if not _FORM.match(str(key))]
     message = error["msg"].removeprefix("Value error, ")
     if keys[:1] == ["sources"] and len(keys) > 2 and keys[2] in SOURCE_TYPES:
         del keys[2]
@@ -112,6 +121,8 @@ def explain(error: ErrorDetails) -> str:
         message = "this key is required"
     elif error["type"].startswith("byte_size"):
         message = f'{error["input"]!r} is not a size. Write one such as "1500 GiB" or "1.5 TiB"'
+    elif error["type"].startswith("date_"):
+        message = f"{error['input']} is not a date. Write it as YYYY-MM-DD"
     elif error["type"] == "tuple_type":
         message = f"must be a list, such as [{error['input']!r}]"
     elif error["type"].startswith("union_tag") and keys[0] == "sources":

@@ -57,6 +57,8 @@ def _file(path: Path, info: ValidationInfo) -> Path:
 def _location(text: str, info: ValidationInfo) -> str:
     if not text.strip():
         raise ValueError("is empty; give a folder or a URL")
+    if re.match(r"(gs|abfss|bq):(?!//[^/])", text):
+        raise ValueError(f"{text!r} is not a whole URL, such as gs://bucket/prefix or bq://project/dataset")
     return text.rstrip("/") if "://" in text else str(_file(Path(text), info))
 
 

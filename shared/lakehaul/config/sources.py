@@ -4,11 +4,20 @@ import re
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from lakehaul.config.base import ByteSize, Cron, Location, Settings
 from lakehaul.records import now
 
+
+def _one_name(name: str) -> str:
+    """Several in one string would match nothing, and let through what was meant to stay out."""
+    if re.search("[,;]", name):
+        raise ValueError(f'{name!r} is several names. Quote each, as in ["a", "b"]')
+    return name.strip()
+
+
+_Excluded = tuple[Annotated[str, AfterValidator(_one_name)], ...]
 _Days = Annotated[PositiveInt, Field(strict=True)]  # or `true` would keep one day
 
 
@@ -25,9 +34,9 @@ class SourceSettings(Settings):
     """When a deployment looks for changes, in UTC."""
     keep_days: _Days | dict[str, _Days] | None = None
     """Delete raw partitions older than this, and do not load them. One number, or `{ events = 400 }`."""
-    exclude_columns: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
+    exclude_columns: _Excluded | dict[str, _Excluded] = ()
     """Columns that never reach the lake, such as `["geo.city"]`, or `{ customers = ["email"] }`."""
-    exclude_params: tuple[str, ...] = ()
+    exclude_params: _Excluded = ()
     """Keys that are removed from `event_params` before rows reach the lake."""
     deadline_hours: PositiveFloat | None = None
     """A day or hour is overdue if not loaded this long after it ends. 48 for GA4 in BigQuery, else none."""
