@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -22,10 +23,11 @@ def billed_jobs(monkeypatch):
 
         def build(self, job):
             jobs.append((job.begin.day, job.end.day))
+            billed = self.preview(job).bytes + getattr(self, "overhead", 0)
             try:
-                return super().build(job)
+                return replace(super().build(job), bytes_billed=billed)
             except LakehaulError as error:
-                error.bytes_billed = self.preview(job).bytes
+                error.bytes_billed = billed
                 raise
 
     def engine(catalog, table):
@@ -60,3 +62,12 @@ def test_the_daily_budget_spreads_billed_builds_newest_first(shop, billed_jobs, 
     assert shop.project.plan("daily")[0].reason == budget.WAITING
     monkeypatch.setattr(budget, "now", lambda: now() + timedelta(1))
     assert shop.run() == {"daily": [1]}
+
+
+@pytest.mark.parametrize("check", ["", 'checks.none = "SELECT 1 FROM curated.daily"'])
+def test_what_a_build_bills_beyond_its_plan_counts_against_the_budget(shop, billed_jobs, monkeypatch, check):
+    monkeypatch.setattr(DuckDbEngine, "overhead", 180, raising=False)
+    shop.top = 'daily_budget = 350\n[build]\nengine = "bigquery"\ndataset = "p.d"\nmax_days = 1'
+    shop.model("daily", DAILY, DATED + check)
+    shop.project.run()
+    assert billed_jobs == [(3, 3)]

@@ -1,5 +1,6 @@
 """What `plan` and `status` say of derived tables. Nothing is written."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -87,6 +88,13 @@ class Spending:
         return name in budget.admit(
             store, config.daily_budget, wanted, backfill=self._old, reserve=self.reserve
         )
+
+    def settle(self, table: Table, run: list[Decision], excess: int) -> None:
+        """Charge what a job billed beyond its estimate, for its checks and its commit. It cannot be refused."""
+        if self.catalog.config.daily_budget and excess > 0:
+            name = f"{table.sql_name}/{run[0].partition}/{new_token()}"
+            old = [name] if run[-1].partition.is_old else []
+            budget.admit(self.catalog.lake.store, sys.maxsize, {name: excess}, backfill=old)
 
 
 def plan(

@@ -116,6 +116,7 @@ class Runner:
     def _build_all(self, assessment: Assessment, *, forced: bool) -> None:
         table, runs = assessment.table, deque(assessment.ranges())
         failures, billed = Failures(self.catalog.lake.store, table), table.settings.engine == "bigquery"
+        spending = Spending(self.catalog, reserve=True)
         for decision in chain.from_iterable(runs):
             self.tell(line(table, decision))
         # A job cannot be stopped at the deadline, so the first is small, and shows how large the next may be.
@@ -133,17 +134,18 @@ class Runner:
             if len(run) > stride:
                 runs.appendleft(run[:-stride])
                 run = run[-stride:]
-            job = assessment.job(run, self.catalog.state(table))
+            job, estimate = assessment.job(run, self.catalog.state(table)), 0
             try:
                 if billed:
                     newest, preview = next(sized(self.catalog, assessment, run))
                     if len(newest) < len(run):
                         runs.extendleft((run[: -len(newest)], newest))
                         continue
-                    if not Spending(self.catalog, reserve=True).admits(table, run, preview.bytes):
+                    if not spending.admits(table, run, estimate := preview.bytes):
                         return self._skip(table, chain(run, *runs), budget.WAITING)
                 commit = self._build(job)
             except LakehaulError as error:
+                spending.settle(table, run, error.bytes_billed - estimate)
                 if isinstance(error, GoneError | ConflictError) or self._will_retry(error):
                     raise
                 # Halving finds the bad days and builds the rest. BigQuery would bill for every try.
@@ -160,6 +162,7 @@ class Runner:
                 self._keep(table, commit.state)
                 failures.note(run, None)
                 self._report(job, run, started, commit.state, commit.bytes_billed)
+                spending.settle(table, run, commit.bytes_billed - estimate)
             if self.deadline and not billed:
                 pace = max(1e-3, (now() - started).total_seconds() / len(run))
                 stride = max(1, min(8 * stride, int((self.deadline - time.monotonic()) / pace / 2)))
