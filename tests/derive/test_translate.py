@@ -43,10 +43,18 @@ def test_reference_evaluator(zetasql, sql):  # noqa: F811
     assert_gives(lambda: zetasql.evaluate(sql, {"raw.t": TABLE}, PARAMETERS), CASES[sql], ZetaSqlError)
 
 
-@pytest.mark.parametrize("lookup", ["value.int_value AS n", "AS STRUCT key, value.int_value"])
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "(SELECT value.int_value {})",
+        "(SELECT DISTINCT value.int_value {})",
+        "(SELECT AS STRUCT key, value.int_value {}).*",
+        "(SELECT IFNULL(STRING_AGG(DISTINCT key), '') {})",
+        "3 IN (SELECT value.int_value {})",
+    ],
+)
 def test_a_parameter_lookup_is_no_join(session, lookup):
-    fields = ".*" if "STRUCT" in lookup else ""
-    sql = f"SELECT (SELECT {lookup} FROM UNNEST(event_params) WHERE key = 'n'){fields} FROM raw.t"
+    sql = f"SELECT {lookup} FROM raw.t".format("FROM UNNEST(event_params) WHERE key = 'n'")
     plan = session.sql(sql, lambda _: TABLE).explain()
     assert "list_filter" in translate(sql).lower()
     assert "join" not in plan.lower()
@@ -80,3 +88,8 @@ def test_the_connection_reaches_only_its_folders(tmp_path):
         assert connection.read_csv(str(tmp_path / "open/a.csv")).fetchall() == [(1,)]
         with pytest.raises(duckdb.PermissionException):
             connection.read_csv(str(tmp_path / "closed/a.csv"))
+
+
+def test_nested_casts_and_divisions_do_not_copy_their_argument(session):
+    sql = "SELECT CAST(CAST(ABS(id) / 2 / 3 / 4 AS INT64) / 5 AS STRING) FROM raw.t"
+    assert session.sql(sql, lambda _: TABLE).explain().count("abs") <= 2

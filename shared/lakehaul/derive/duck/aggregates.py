@@ -8,6 +8,8 @@ from lakehaul.derive.duck.arrays import call
 def array_agg(node: exp.ArrayAgg | exp.IgnoreNulls) -> exp.Expr:
     """DuckDB has no LIMIT inside an aggregate."""
     aggregate = node.this if isinstance(node, exp.IgnoreNulls) else node
+    if isinstance(aggregate, exp.Quantile):  # which ignores NULLs anyway
+        return aggregate
     if not isinstance(aggregate, exp.ArrayAgg) or (
         node is aggregate and isinstance(node.parent, exp.IgnoreNulls)
     ):
@@ -33,6 +35,16 @@ def string_agg(node: exp.GroupConcat) -> exp.Expr:
 def count_distinct(node: exp.ApproxDistinct) -> exp.Expr:
     """DuckDB's estimate is several percent off, which BigQuery's is not."""
     return exp.Count(this=exp.Distinct(expressions=[node.this]))
+
+
+def quantiles(node: exp.ApproxQuantiles) -> exp.Expr:
+    """DuckDB's estimates differ from run to run, and need not be among the values."""
+    value = node.this
+    count = node.expression or value.expressions[1].pop()  # DISTINCT takes in both arguments
+    if not count.is_int or count.to_py() < 1:
+        return node
+    shares = [exp.Literal.number(step / count.to_py()) for step in range(count.to_py() + 1)]
+    return exp.Quantile(this=value, quantile=exp.Array(expressions=shares))
 
 
 def extreme_by(node: exp.ArgMax | exp.ArgMin) -> exp.Expr:

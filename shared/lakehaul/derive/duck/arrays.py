@@ -3,7 +3,7 @@
 `(SELECT value.int_value FROM UNNEST(event_params) WHERE key = 'x')` would otherwise be a join per lookup.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -22,6 +22,9 @@ _AGGREGATES = {
     exp.Avg: "avg",
     exp.AnyValue: "any_value",
     exp.Count: "count",
+    exp.LogicalOr: "bool_or",
+    exp.LogicalAnd: "bool_and",
+    exp.GroupConcat: "string_agg",
 }
 
 
@@ -137,14 +140,19 @@ def _as_list_functions(select: exp.Select, unnest: exp.Unnest, element: str) -> 
     """Replace a subquery over one array, if it does no more than filter it and pick or aggregate one value."""
     holder, limit, where = select.parent, select.args.get("limit"), select.args.get("where")
     clauses = {name for name, value in select.args.items() if value}
+    if holder is None or len(select.expressions) != 1:
+        return
+    is_scalar, is_in = _is_scalar(holder), isinstance(holder.parent, exp.In) and holder.arg_key == "query"
+    value = select.expressions[0].unalias()
+    aggregates = list(value.find_all(exp.AggFunc))
     if (
-        holder is None
-        or not (isinstance(holder, exp.Exists | exp.Array) or _is_scalar(holder))
-        or not clauses <= {"expressions", "from_", "where", "limit"}
-        or len(select.expressions) != 1
+        not (is_scalar or is_in or isinstance(holder, exp.Exists | exp.Array))
+        or not clauses <= {"expressions", "from_", "where", "limit", *(["distinct"] if is_scalar else ())}
         or unnest.args.get("offset")
-        or (limit and (limit.expression.name != "1" or isinstance(holder, exp.Array)))
+        or (limit and (limit.expression.name != "1" or is_in or isinstance(holder, exp.Array)))
         or any(node is not select for node in select.find_all(exp.Select, exp.Window))
+        or (aggregates and not (is_scalar and all(map(_is_plain, aggregates))))
+        or (value.is_star and not isinstance(holder, exp.Exists))
     ):
         return
 
@@ -152,29 +160,48 @@ def _as_list_functions(select: exp.Select, unnest: exp.Unnest, element: str) -> 
         parameter = exp.to_identifier(element, quoted=True)
         return call(function, items, exp.Lambda(this=body, expressions=[parameter], colon=True))
 
-    value, function = select.expressions[0].unalias(), None
-    if type(value) in _AGGREGATES and not isinstance(holder, exp.Exists | exp.Array):
-        value, function = value.this, _AGGREGATES[type(value)]
-        value = exp.Literal.number(1) if isinstance(value, exp.Star) else value
-    if value.find(exp.AggFunc, exp.Distinct, exp.HavingMax) or (
-        value.is_star and not isinstance(holder, exp.Exists)
-    ):
-        return
     items = each("list_filter", unnest.expressions[0], where.this) if where else unnest.expressions[0]
-    values, zero = each("list_transform", items.copy(), value), exp.Literal.number(0)
+
+    def values(body: exp.Expr) -> exp.Expr:
+        return each("list_transform", items.copy(), body)
+
     result: exp.Expr
     if isinstance(holder, exp.Exists):
-        result = exp.paren(call("coalesce", call("len", items), zero) > 0)
-    elif isinstance(holder, exp.Array):
-        result = call("coalesce", values, exp.Array())
-    elif function:
-        result = call("list_aggregate", values, exp.Literal.string(function))
-        result = call("coalesce", result, zero) if function == "count" else result
-    else:
-        result = (
-            call("list_extract", values, exp.Literal.number(1)) if limit else call("lakehaul_only", values)
+        result = exp.paren(call("coalesce", call("len", items), exp.Literal.number(0)) > 0)
+    elif aggregates:
+        result = exp.paren(value).transform(
+            lambda n: _of_list(n, values) if isinstance(n, exp.AggFunc) else n
         )
-    holder.replace(exp.alias_(result, holder.args["alias"].this) if holder.args.get("alias") else result)
+    elif not is_scalar:
+        result = call("coalesce", values(value), exp.Array())
+    elif limit:
+        result = call("list_extract", values(value), exp.Literal.number(1))
+    else:
+        result = call(
+            "lakehaul_only", call("list_distinct", values(value)) if "distinct" in clauses else values(value)
+        )
+    if is_in and (test := holder.parent):
+        test.replace(exp.paren(exp.In(this=test.this, unnest=exp.Unnest(expressions=[result]))))
+    else:
+        holder.replace(exp.alias_(result, holder.args["alias"].this) if holder.args.get("alias") else result)
+
+
+def _is_plain(aggregate: exp.AggFunc) -> bool:
+    modified = aggregate.find(exp.Order, exp.Limit, exp.HavingMax) or isinstance(
+        aggregate.parent, exp.IgnoreNulls
+    )
+    return type(aggregate) in _AGGREGATES and not modified
+
+
+def _of_list(aggregate: exp.AggFunc, values: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
+    argument, function = aggregate.this, _AGGREGATES[type(aggregate)]
+    if isinstance(argument, exp.Distinct):
+        found = call("list_distinct", values(argument.expressions[0]))
+    else:
+        found = values(exp.Literal.number(1) if isinstance(argument, exp.Star) else argument)
+    separator = filter(None, [aggregate.args.get("separator")])
+    result = call("list_aggregate", found, exp.Literal.string(function), *separator)
+    return call("coalesce", result, exp.Literal.number(0)) if function == "count" else result
 
 
 def _is_scalar(node: exp.Expr) -> bool:

@@ -88,7 +88,8 @@ class Session:
             k: pa.array([p.values[k] for p in scan.pieces], scan.schema.field(k).type) for k in scan.keys
         }
         folders = self.connection.from_arrow(pa.table({**values, "_piece": range(len(scan.pieces))}))
-        kept = folders.filter(translate(exp.and_(*terms), parameters)).select("_piece").fetchall()
+        condition = translate(exp.and_(*terms), parameters, thorough=True)
+        kept = folders.filter(condition).select("_piece").fetchall()
         return scan.only(sorted(index for (index,) in kept))
 
     def _direct(self, scan: Scan, schema: pa.Schema) -> duckdb.DuckDBPyRelation | None:

@@ -9,7 +9,7 @@ from sqlglot import ErrorLevel, exp
 from sqlglot.errors import SqlglotError, UnsupportedError
 
 from lakehaul.derive.analysis import parse
-from lakehaul.derive.duck import aggregates, aliases, arrays, dates, structs, texts
+from lakehaul.derive.duck import aggregates, aliases, arrays, dates, macros, structs, texts
 from lakehaul.derive.duck.arrays import call
 from lakehaul.errors import LakehaulError
 
@@ -40,7 +40,9 @@ def translate(
                 node.parent, node.arg_key = place.parent, place.arg_key
                 place.replace(rule(node))
         arrays.rewrite(holder, fields or {})
-        _steady(holder)
+        macros.steady(holder)
+        if thorough:
+            macros.once(holder)
         text: str = holder.this.sql("duckdb", copy=False, comments=False, unsupported_level=ErrorLevel.RAISE)
     except SqlglotError as error:
         why = str(error).partition("\n")[0].rstrip(".")
@@ -48,14 +50,6 @@ def translate(
             f"The SQL cannot be translated for DuckDB: {why}. Write it another way."
         ) from None
     return text
-
-
-def _steady(tree: exp.Expr) -> None:
-    """DuckDB counts `error()` as volatile, and allows nothing volatile in a window or in TRY."""
-    for place in (node for node in tree.walk() if isinstance(node, exp.Window) or node.name == "TRY"):
-        for node in place.find_all(exp.Anonymous):
-            if node.name in ("lakehaul_only", "lakehaul_divide", "lakehaul_int64", "lakehaul_bool"):
-                node.set("this", f"{node.name}_steady")
 
 
 def _cast(node: exp.Cast) -> exp.Expr:
@@ -175,6 +169,7 @@ _RULES: dict[type[exp.Expr], Callable[[Any], exp.Expr]] = {
     exp.CountIf: aggregates.count_if,
     exp.GroupConcat: aggregates.string_agg,
     exp.ApproxDistinct: aggregates.count_distinct,
+    exp.ApproxQuantiles: aggregates.quantiles,
     exp.ArgMax: aggregates.extreme_by,
     exp.ArgMin: aggregates.extreme_by,
     exp.ByteLength: lambda node: call("octet_length", call("lakehaul_bytes", node.this)),
