@@ -53,6 +53,7 @@ def test_only_the_days_asked_for_are_read(tmp_path, gcs, reads):  # noqa: F811
     shop = stocked(tmp_path, gcs.url)
     for sql, days, count in [
         ("FROM raw.s_sales WHERE dt = '2021-01-02'", [2], 2),
+        (r"FROM raw.s_sales WHERE REGEXP_EXTRACT(CAST(dt AS STRING), r'\pN(\d)$') = '2'", [2], 2),
         (
             "FROM raw.s_sales AS s WHERE amount > 0 AND (s.dt < '2021-01-02' OR EXTRACT(DAY FROM dt) = 3)",
             [1, 3],
@@ -176,6 +177,15 @@ def test_a_failed_query_leaves_the_earlier_file(cli, shop):
 )
 def test_mistakes_are_explained(cli, shop, arguments, message):
     assert message in cli("query", *arguments, code=2).err
+
+
+def test_columns_of_one_name_are_all_kept(cli, empty):
+    result = cli("query", "SELECT 1 AS n, 2 AS N, 3 AS n_1, 4 AS n", "--json")
+    assert json.loads(result.out) == [{"n": 1, "N_2": 2, "n_1": 3, "n_3": 4}]
+
+
+def test_a_table_prints_years_and_ids_as_sql_takes_them(cli, empty):
+    assert cli("query", "SELECT 2021 AS year, -1234567 AS id").out.split()[-2:] == ["2021", "-1234567"]
 
 
 def test_wide_rows_are_printed_one_under_another(cli, empty):

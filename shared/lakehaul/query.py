@@ -1,10 +1,12 @@
 """GoogleSQL over the lake, read-only: `raw.*`, `curated.*` and `control.*`."""
 
+import itertools
 from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
 import pyarrow as pa
+from duckdb import DuckDBPyRelation as Relation
 
 from lakehaul import curated
 from lakehaul.config import Config
@@ -12,7 +14,7 @@ from lakehaul.config.base import nearest
 from lakehaul.derive import analysis, snapshots
 from lakehaul.derive.catalog import Catalog
 from lakehaul.derive.duck import scans
-from lakehaul.derive.duck.session import open_session
+from lakehaul.derive.duck.session import open_session, quoted
 from lakehaul.errors import ConfigError
 from lakehaul.lake import Lake
 from lakehaul.lake.attempts import Attempt
@@ -37,9 +39,22 @@ def stream(config: Config, lake: Lake, sql: str, consume: Callable[[pa.RecordBat
         catalog = curated.catalog(config, lake)
         with open_session(catalog.stored, config.build.memory) as session:
             relation = session.sql(tree, cache(lambda name: _resolve(catalog, name)))
-            return consume(relation.to_arrow_reader(BATCH_ROWS))
+            return consume(_distinctly_named(relation).to_arrow_reader(BATCH_ROWS))
 
     return retrying(attempt)
+
+
+def _distinctly_named(relation: Relation) -> Relation:
+    """A repeated name gets a number, as in BigQuery's console. A JSON object would keep only the last."""
+    given, names = {name.lower() for name in relation.columns}, dict[str, str]()
+    if len(given) == len(relation.columns):
+        return relation
+    for name in relation.columns:
+        if name.lower() in names:
+            numbered = (f"{name}_{number}" for number in itertools.count(1))
+            name = next(other for other in numbered if other.lower() not in given | names.keys())
+        names[name.lower()] = name
+    return relation.project(", ".join(f"#{n} AS {quoted(name)}" for n, name in enumerate(names.values(), 1)))
 
 
 def _resolve(catalog: Catalog, name: str) -> scans.Scan | pa.Table:

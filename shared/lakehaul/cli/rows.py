@@ -84,7 +84,11 @@ def _to_file(write: Callable[..., None], reader: pa.RecordBatchReader, output: P
 
 def _rows(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
     for batch in batches:
-        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        try:
+            columns = [column.to_pylist() for column in batch.columns]
+        except OverflowError:
+            raise LakehaulError("A date or time in the result lies outside the years 1 to 9999.") from None
+        yield from zip(*columns, strict=True)
 
 
 def _plain(value: Any) -> Any:
@@ -112,12 +116,20 @@ def _text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+class _Digits(int):
+    """Set to the right like a count, but without separators, since it may be a year or an id."""
+
+
+def _shown(value: Any) -> object:
+    if type(value) is int:
+        return _Digits(value)
+    return "NULL" if value is None else value if type(value) is float else _text(value)
+
+
 def _table(reader: pa.RecordBatchReader) -> None:
     rows = list(itertools.islice(_rows(reader), TABLE_ROWS + 1))
     names = reader.schema.names
-    cells = [
-        ["NULL" if v is None else v if type(v) in (int, float) else _text(v) for v in row] for row in rows
-    ]
+    cells = [list(map(_shown, row)) for row in rows]
     if len(names) * NARROWEST_COLUMN <= console().width or not rows:
         print_table(names, cells[:TABLE_ROWS])
     else:
