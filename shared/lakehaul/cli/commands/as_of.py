@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lakehaul.cli.commands.query import Format
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl, open_project
 
 
 def command(
@@ -15,6 +15,7 @@ def command(
     form: Annotated[Format | None, Option("--format", "-f", help="As for query.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="As for query.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Show a snapshot's rows as they were at some time. A date alone means the start of that day.
@@ -24,5 +25,5 @@ def command(
     from lakehaul import as_of
     from lakehaul.cli import rows
 
-    project = open_project(config)
+    project = open_project(config, lake)
     as_of.stream(project.config, project.lake, name, at, rows.writer("json" if as_json else form, output))

@@ -2,13 +2,14 @@ from typing import Annotated
 
 from typer import Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Names, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl, Names, open_project
 
 
 def command(
     names: Names = None,
     mermaid: Annotated[bool, Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Show which table is made from which.
@@ -18,7 +19,7 @@ def command(
     from lakehaul import lineage
     from lakehaul.cli.output import print_json, print_table, say
 
-    project = open_project(config)
+    project = open_project(config, lake)
     graph = lineage.graph(project.config, project.lake, tuple(names or ()))
     if as_json:
         print_json(**dict(graph))

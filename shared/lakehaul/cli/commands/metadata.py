@@ -2,13 +2,14 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, Json, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, DryRun, Json, LakeUrl, open_project
 
 
 def command(
     dataset: Annotated[str, Argument(metavar="DATASET", help="Any BigQuery dataset, as project.dataset.")],
     dry_run: DryRun = False,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Label a dataset's tables with their partitions, and put its lineage in its description.
@@ -18,7 +19,7 @@ def command(
     from lakehaul import lineage
     from lakehaul.cli.output import print_json, print_table, say
 
-    settings = open_project(config).config if config != DEFAULT_CONFIG or config.exists() else None
+    settings = open_project(config, lake).config if config != DEFAULT_CONFIG or config.exists() else None
     result = lineage.describe_dataset(settings, dataset, dry_run=dry_run)
     if as_json:
         print_json(**dict(result))

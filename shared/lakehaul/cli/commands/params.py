@@ -1,4 +1,13 @@
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, First, Json, Last, SourceName, open_project
+from lakehaul.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    First,
+    Json,
+    LakeUrl,
+    Last,
+    SourceName,
+    open_project,
+)
 
 
 def command(
@@ -6,6 +15,7 @@ def command(
     first: First = None,
     last: Last = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """List a GA4 source's parameters, with type and frequency, and the config lines that promote them.
@@ -16,7 +26,7 @@ def command(
     from lakehaul.ga4.survey import survey
     from lakehaul.project.selecting import window
 
-    project = open_project(config)
+    project = open_project(config, lake)
     found = survey(project.config, project.lake, source, window(first, last))
     if as_json:
         return print_json(**dict(found))

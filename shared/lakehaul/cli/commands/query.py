@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, open_project
+from lakehaul.cli.options import DEFAULT_CONFIG, ConfigFile, Json, LakeUrl, open_project
 
 
 class Format(StrEnum):
@@ -26,6 +26,7 @@ def command(
         Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    lake: LakeUrl = None,
     as_json: Json = False,
 ) -> None:
     """Run GoogleSQL over raw.*, curated.* and control.*.
@@ -35,6 +36,6 @@ def command(
     from lakehaul import query
     from lakehaul.cli import rows
 
-    project = open_project(config)
+    project = open_project(config, lake)
     writer = rows.writer("json" if as_json else form, output)
     query.stream(project.config, project.lake, rows.piped_sql() if sql == "-" else sql, writer)
