@@ -132,6 +132,23 @@ def test_order_by_beats_line_order_and_file_time(shop):
     assert shop.rows("orders") == [(1, 0, 30)]
 
 
+def test_a_corrected_file_can_lower_its_own_order_by(shop):
+    shop.put("orders", 1, order(1, 1, 99, modified=31), order(2, 1, 99, modified=2))
+    shop.load("orders", 2, order(2, 1, 20, modified=3))
+    shop.load("orders", 1, order(1, 1, 10, modified=1), order(2, 1, 10, modified=1))
+    assert shop.rows("orders") == [(1, 0, 10), (2, 0, 20)]
+
+
+def test_reprocess_applies_a_setting_that_changes_which_row_is_newest(shop):
+    shop.set("orders", date_order="mdy", columns=["OrderID", "CustomerKey", "Quantity", "Modified"])
+    shop.put("orders", 1, "1,1,10,,05/01/2022 00:00")
+    shop.load("orders", 2, "1,1,20,,01/02/2022 00:00")
+    assert shop.rows("orders", "Quantity") == [(10,)]
+    shop.set("orders", date_order="dmy")
+    shop.project.reprocess("orders")
+    assert shop.rows("orders", "Quantity", "Modified") == [(20, day(1).replace(month=2))]
+
+
 def test_without_order_by_a_late_file_loses_even_to_a_repeat_of_old_values(shop):
     shop.set("orders", order_by=None)
     shop.load("orders", 1, order(1, 1, 5), order(1, 1, 10))

@@ -10,7 +10,7 @@ from lakehaul.config.star import DimensionSettings, FactSettings
 from lakehaul.errors import LakehaulError
 from lakehaul.lake.attempts import Attempt, AttemptOutcome
 from lakehaul.load import keys
-from lakehaul.load.chunks import FILE, TIME
+from lakehaul.load.chunks import FILE, ORIGIN, TIME
 from lakehaul.load.dimension import Dimension
 from lakehaul.load.fact import Fact
 from lakehaul.load.inbox import Arrival, RejectedError, too_large
@@ -42,6 +42,7 @@ class Batch:
     def __post_init__(self) -> None:
         self._started, self._columns, self._files = now(), self.table.columns, dict(self.table.files)
         self._reader = Reader(self.table.settings, _member_columns(self.table))
+        self._reread: list[dict[str, object]] = []
 
     def read(self, waiting: Sequence[Due]) -> None:
         """Take as many of the files as fit. They are read after the state, so none is older than it knows."""
@@ -76,8 +77,8 @@ class Batch:
         if data is None:
             return self.passed.append(self._attempt(arrival, "missing", "it has left the inbox"))
         digest = hashlib.sha256(data).hexdigest()[:32]
-        earlier = (self._files.get(name) for name in (arrival.name, f"/{arrival.name}"))
-        twin = next((file for file in earlier if file and file.digest == digest), None)
+        earlier = [self._files[name] for name in (arrival.name, f"/{arrival.name}") if name in self._files]
+        twin = next((file for file in earlier if file.digest == digest), None)
         if (
             twin
             and not (self.force or twin.again)
@@ -98,6 +99,8 @@ class Batch:
             attempt.but(rows_to_load=len(rows), rows_loaded=len(kept), rows_set_aside=len(rows) - len(kept))
         )
         self.parts.append(kept)
+        if any(file.time == time for file in earlier):
+            self._reread.append({TIME: time, FILE: arrival.name})
         self._columns = columns
         self._files[_entry(arrival)] = LoadedFile(version=arrival.version, digest=digest, time=time)
         return None
@@ -133,7 +136,7 @@ class Batch:
         if isinstance(settings, DimensionSettings):
             kind: Dimension | Fact = Dimension(table, settings, self._columns)
         else:
-            kind = Fact(table, settings, self._columns)
+            kind = Fact(table, settings, self._columns, pa.Table.from_pylist(self._reread, pa.schema(ORIGIN)))
         draft = kind.draft
         if anew:
             draft.sound.clear()

@@ -23,9 +23,12 @@ def _held(lookup: str) -> str:
 
 
 class Fact:
-    def __init__(self, table: Table, settings: FactSettings, columns: Sequence[Column]) -> None:
+    def __init__(
+        self, table: Table, settings: FactSettings, columns: Sequence[Column], reread: pa.Table
+    ) -> None:
+        """`reread` has the time and name of each incoming file that was loaded before."""
         self.draft = Draft(table, columns, [pa.field(_held(name), pa.int64()) for name in settings.lookups])
-        self._table, self._settings = table, settings
+        self._table, self._settings, self._reread = table, settings, reread
         self._values = [column.name for column in columns]
         self._shown = settings.columns or list(dict.fromkeys([*self._values, *settings.lookups]))
         self.precedence = [*filter(None, [settings.order_by]), TIME, FILE]
@@ -52,14 +55,17 @@ class Fact:
         key = self._settings.key
         if not (len(rows) and len(incoming)):
             return self._bound(incoming) if len(incoming) else rows
-        match = keys.positions(*(keys.identity([side[name] for name in key]) for side in (rows, incoming)))
+        match = keys.matches(rows, incoming, key)
         hit = np.flatnonzero(match >= 0)
         old, new = rows.take(hit), incoming.take(match[hit])
         # The same values again, or the same file again, are no new fact, and so keep their keys.
         repeats = keys.same(old, new, self._values) | keys.same(old, new, [TIME, FILE])
         for name in map(_held, self._settings.lookups):
             new = _replaced(new, name, pc.if_else(repeats, old[name], None))
-        wins = np.flatnonzero(keys.not_before(new, old, self.precedence))
+        is_newer = keys.not_before(new, old, self.precedence)
+        if len(self._reread):  # what a file said before has no standing, however high its `order_by`
+            is_newer |= keys.matches(old, self._reread, [TIME, FILE]) >= 0
+        wins = np.flatnonzero(is_newer)
         choice = np.arange(len(rows))
         choice[hit[wins]] = len(rows) + wins
         unmatched = np.delete(np.arange(len(incoming)), match[hit])

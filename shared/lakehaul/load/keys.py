@@ -40,6 +40,11 @@ def positions(values: pa.ChunkedArray, among: pa.ChunkedArray) -> Integers:
     return np.asarray(pc.index_in(values, among.combine_chunks(), skip_nulls=True).fill_null(-1), np.int64)
 
 
+def matches(rows: pa.Table, among: pa.Table, columns: Sequence[str]) -> Integers:
+    """For each row, the first of the others that has its values in these columns, or -1."""
+    return positions(*(identity([side[name] for name in columns]) for side in (rows, among)))
+
+
 def same(left: pa.Table, right: pa.Table, columns: Sequence[str]) -> Mask:
     """Row by row, with NULL equal to NULL."""
     result = np.ones(len(left), bool)
