@@ -133,6 +133,24 @@ def test_one_column_settles_another():
     assert (row["A"], row["C"]) == (date(2022, 3, 4), 1234)
 
 
+@pytest.mark.parametrize("separator", ",\t|")
+def test_decimal_commas_make_a_lone_point_a_thousands_mark_whatever_the_separator(separator):
+    def quantities(price, quantity, known=()):
+        text = f'Id Price Quantity\n1 "{price}" {quantity}\n'.replace(" ", separator)
+        return read(text, known)[0]["Quantity"].to_pylist()
+
+    for known in ((), read("Id,Price,Quantity\n1,0.5,3\n")[1]):
+        assert quantities("1.234,50", "2.000", known) == [2000]
+    assert quantities("1,234.50", "1.200") == [1.2]
+    assert quantities("0,5", "1.25") == [1.25]
+
+
+def test_only_a_time_of_day_makes_timestamp_the_suggested_type():
+    known = read("Id,X\n1,2022-06-17\n")[1]
+    assert 'types.X = "timestamp"' in refusal("Id,X\n1,2022-06-17 10:00\n", known)
+    assert 'types.X = "text"' in refusal("Id,X\n1,44729\n", known)
+
+
 def test_declared_types_null_values_and_encodings():
     assert column("007", types={"X": "integer"}) == [7]
     assert column("20220131", types={"X": "date"}) == [date(2022, 1, 31)]

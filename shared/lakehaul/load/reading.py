@@ -116,10 +116,9 @@ class Reader:
             return typist.infer(values.cast(pa.string()), role) if role == "time" else values
         except BadValueError as error:
             why = f". The column is {kind} since its first values" if kind and not declared else ""
-            other = "timestamp" if kind == "date" else "float" if "not an integer" in str(error) else "text"
-            fix = f'{why}. Correct the value, or declare a type, as in types.{name} = "{other}"'
+            fix = f'{why}. Correct the value, or declare a type, as in types.{name} = "{error.fitting}"'
             place = f"{sheet.place(error.row)}, column {name}"
-            raise RejectedError(f"{error}{fix if error.retype else ''}", place) from None
+            raise RejectedError(f"{error}{fix if error.fitting else ''}", place) from None
 
     def _role(self, name: str) -> Role:
         lookups = self.settings.lookups.values() if isinstance(self.settings, FactSettings) else ()

@@ -62,6 +62,10 @@ class SpellingError(ValueError):
 class OtherTypeError(SpellingError):
     """The value is not of the column's type, so another type could be the fix."""
 
+    def __init__(self, problem: str, fitting: str = "text") -> None:
+        super().__init__(problem)
+        self.fitting = fitting
+
 
 def whole(text: str, *, is_id: bool) -> int:
     """A number, without grouping and with a decimal point, as a 64-bit integer."""
@@ -71,7 +75,7 @@ def whole(text: str, *, is_id: bool) -> int:
     if not -(2**63) <= value < 2**63:
         raise OtherTypeError("is too large for an integer")
     if value != int(value):
-        raise OtherTypeError("is not an integer")
+        raise OtherTypeError("is not an integer", "text" if is_id else "float")
     return int(value)
 
 
@@ -144,5 +148,5 @@ def day_of(value: date | datetime) -> date:
     if not isinstance(value, datetime):
         return value
     if value.time() != time():
-        raise OtherTypeError("is not a date, as it has a time of day")
+        raise OtherTypeError("is not a date, as it has a time of day", "timestamp")
     return value.date()

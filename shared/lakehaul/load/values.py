@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -45,7 +46,7 @@ def type_name(kind: pa.DataType) -> str | None:
 class BadValueError(Exception):
     def __init__(self, row: int, value: str, cause: SpellingError) -> None:
         super().__init__(f"{value[:60] + '...' * (len(value) > 60)!r} {cause}")
-        self.row, self.retype = row, isinstance(cause, OtherTypeError)
+        self.row, self.fitting = row, cause.fitting if isinstance(cause, OtherTypeError) else None
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,17 @@ class Typist:
         )
 
     def _is_plain(self, values: pa.Array) -> bool:
-        has_points = self.settings.decimal == "." or not (self.settings.decimal or self.semicolons)
-        return has_points and _all(values, _PLAIN_FLOAT)
+        if self.settings.decimal == "," or not _all(values, _PLAIN_FLOAT):
+            return False
+        # The first few values mostly settle it, which spares a look at the other columns.
+        return (self.settings.decimal or _decimal_mark(values[:100])) == "." or not self._may_group_by_points
+
+    @cached_property
+    def _may_group_by_points(self) -> bool:
+        if self.semicolons:
+            return True
+        has_commas = any(pc.match_substring(column, ",").true_count for column in self.columns)
+        return has_commas and self._habit(spellings.NUMBER, _decimal_mark) == ","
 
     def _plain(self, values: pa.Array) -> pa.Array:
         """Numbers without grouping, and with a decimal point."""
@@ -134,7 +144,7 @@ class Typist:
         mark = self.settings.decimal or _decimal_mark(values)
         if mark is None:
             _refuse(values, fits, OtherTypeError("is not a number"))
-            clear = pc.invert(_matches(values, ".*[.,].*" if self.semicolons else ".*,.*"))
+            clear = pc.invert(_matches(values, ".*[.,].*" if self._may_group_by_points else ".*,.*"))
             if clear.false_count and not (mark := self._habit(spellings.NUMBER, _decimal_mark)):
                 doubt = 'could have decimals or thousands. Set decimal = "." or decimal = ","'
                 _refuse(values, clear, SpellingError(doubt))
