@@ -16,7 +16,7 @@ def problems(table: Table) -> list[str]:
         *((delta.store, delta.key(c.path), c.size, c.rows, redo) for c in chunks),
         *(
             (table.lake.store, f"{folder(table.name)}/{c.source}", c.source_size, c.source_rows, afresh)
-            for c in chunks
+            for c in table.state.sources
         ),
     ]
     found = list(filter(None, each(lambda file: _check(*file), files)))

@@ -7,6 +7,7 @@ import secrets
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
@@ -19,7 +20,7 @@ from lakehaul.errors import LakehaulError
 from lakehaul.lake import parquet
 from lakehaul.lake.delta import File
 from lakehaul.load import keys
-from lakehaul.load.state import Chunk, Column, folder
+from lakehaul.load.state import Chunk, Column, Source, folder
 from lakehaul.load.table import Table
 from lakehaul.load.values import TIMESTAMP, BadValueError, Typist, arrow_type
 from lakehaul.threads import CORES, each
@@ -32,7 +33,13 @@ TIME, FILE = "_time", "_file"
 ORIGIN = (pa.field(TIME, TIMESTAMP), pa.field(FILE, pa.string()))
 
 
-def read_source(table: Table, chunk: Chunk, columns: Sequence[str]) -> pa.Table:
+def with_origin(rows: pa.Table, time: datetime, file: str) -> pa.Table:
+    for field, value in zip(ORIGIN, (time, file), strict=True):
+        rows = rows.append_column(field, pa.repeat(pa.scalar(value, field.type), len(rows)))
+    return rows
+
+
+def read_source(table: Table, chunk: Source, columns: Sequence[str]) -> pa.Table:
     with parquet.opened(table.lake.store, f"{folder(table.name)}/{chunk.source}", chunk.source_size) as file:
         return file.read([name for name in columns if name in file.schema_arrow.names])
 
@@ -67,7 +74,7 @@ class Draft:
         """Whether it needs writing whatever arrives."""
         return self.reshaped or chunk.path not in self.sound
 
-    def read(self, chunk: Chunk | None, columns: Sequence[str] | None = None) -> pa.Table:
+    def read(self, chunk: Source | None, columns: Sequence[str] | None = None) -> pa.Table:
         names = self.schema.names if columns is None else list(dict.fromkeys(columns))
         if chunk is None:
             return self.schema.empty_table().select(names)
@@ -149,20 +156,21 @@ class Draft:
             return [(self._store(rows, current), rows)]
         return [(self._store(piece, show(piece)), piece) for piece in pieces]
 
-    def _store(self, rows: pa.Table, shown: pa.Table | Chunk) -> Chunk:
+    def keep(self, rows: pa.Table) -> File:
+        """Write source rows."""
         # The revision in the name tells cleanup which files no commit can still come for.
-        tag, delta = secrets.token_hex(8), self.table.delta
-        source = f"{self.table.rows}/{self.table.state.revision + 1:08d}-{tag}.parquet"
+        source = f"{self.table.rows}/{self.table.state.revision + 1:08d}-{secrets.token_hex(8)}.parquet"
+        data = _encoded(rows, shown=False)
+        self.table.lake.store.put(f"{folder(self.table.name)}/{source}", data)
+        return File(source, len(data), len(rows))
 
-        def write_source() -> File:
-            data = _encoded(rows, shown=False)
-            self.table.lake.store.put(f"{folder(self.table.name)}/{source}", data)
-            return File(source, len(data), len(rows))
+    def _store(self, rows: pa.Table, shown: pa.Table | Chunk) -> Chunk:
+        delta = self.table.delta
 
         def write_shown() -> File:
             if isinstance(shown, Chunk):
                 return File(shown.path, shown.size, shown.rows)
-            path, data = f"part-{tag}.snappy.parquet", _encoded(shown, shown=True)
+            path, data = f"part-{secrets.token_hex(8)}.snappy.parquet", _encoded(shown, shown=True)
             delta.store.put(delta.key(path), data)
             simple = (field.name for field in shown.schema if field.type in (pa.int64(), pa.date32()))
             bounds = {name: pc.min_max(shown[name]).as_py() for name in simple}
@@ -172,10 +180,10 @@ class Draft:
             self.added.append(file := File(path, len(data), len(shown), None, low, high))
             return file
 
-        kept, file = each(lambda write: write(), (write_source, write_shown))
+        kept, file = each(lambda write: write(), (lambda: self.keep(rows), write_shown))
         bounds = pc.min_max(keys.comparable(rows[self.key[0]])).as_py()
         return Chunk(
-            source=source,
+            source=kept.path,
             source_size=kept.size,
             source_rows=kept.rows,
             path=file.path,

@@ -10,14 +10,13 @@ from lakehaul.config.star import DimensionSettings, FactSettings
 from lakehaul.errors import LakehaulError
 from lakehaul.lake.attempts import Attempt, AttemptOutcome
 from lakehaul.load import keys
-from lakehaul.load.chunks import FILE, ORIGIN, TIME
+from lakehaul.load.chunks import FILE, ORIGIN, TIME, with_origin
 from lakehaul.load.dimension import Dimension
 from lakehaul.load.fact import Fact
 from lakehaul.load.inbox import Arrival, RejectedError, too_large
 from lakehaul.load.reading import Reader
 from lakehaul.load.state import Column, LoadedFile, Note, State, fingerprint, folder
 from lakehaul.load.table import Due, Table
-from lakehaul.load.values import TIMESTAMP
 from lakehaul.records import now
 from lakehaul.threads import each
 
@@ -89,8 +88,6 @@ class Batch:
         rows, columns = self._reader.read(data, self._columns, again=twin is not None)
         order = [name for name in rows.column_names if name == settings.order_by]
         kept, time = keys.winners(rows, settings.key, order), twin.time if twin else arrival.time
-        for name, value in ((TIME, pa.scalar(time, TIMESTAMP)), (FILE, pa.scalar(arrival.name))):
-            kept = kept.append_column(name, pa.repeat(value, len(kept)))
         news = [
             f"{c.name} is {c.type or 'added'}" for c in columns if self._columns and c not in self._columns
         ]
@@ -98,7 +95,7 @@ class Batch:
         self.loaded.append(
             attempt.but(rows_to_load=len(rows), rows_loaded=len(kept), rows_set_aside=len(rows) - len(kept))
         )
-        self.parts.append(kept)
+        self.parts.append(with_origin(kept, time, arrival.name))
         if any(file.time == time for file in earlier):
             self._reread.append({TIME: time, FILE: arrival.name})
         self._columns = columns
@@ -132,7 +129,7 @@ class Batch:
 
     def commit(self, upkeep: str | None, *, anew: bool) -> State:
         """`anew` writes every Delta file again. Raises ConflictError if another run committed first."""
-        table, settings, before = self.table, self.table.settings, self.table.state
+        table, settings = self.table, self.table.settings
         if isinstance(settings, DimensionSettings):
             kind: Dimension | Fact = Dimension(table, settings, self._columns)
         else:
@@ -141,11 +138,8 @@ class Batch:
         if anew:
             draft.sound.clear()
         parts = [draft.conform(part, draft.schema.names, len(part)) for part in self.parts]
-        incoming = pa.concat_tables(parts or [draft.schema.empty_table()])
-        if isinstance(kind, Fact) and len(parts) > 1:
-            incoming = keys.winners(incoming, settings.key, kind.precedence)
         try:
-            chunks, mark = kind.apply(incoming)
+            state = kind.apply(parts)
         except LakehaulError:
             table.delta.discard(draft.added)
             raise
@@ -154,17 +148,15 @@ class Batch:
         if upkeep:
             attempts.append(self._attempt(None, "built", upkeep))
         attempts[-1] = attempts[-1].but(bytes=sum(file.size for file in draft.added))
-        state = before.but(
-            revision=before.revision + 1,
+        state = state.but(
+            revision=state.revision + 1,
             layout=table.layout,
             columns=self._columns,
-            chunks=tuple(chunks),
             files=self._files,
-            mark=mark,
             seen={name: dimension.state.mark for name, dimension in table.dimensions.items()},
             attempts=tuple(attempt.but(finished_at=now()) for attempt in attempts),
         )
-        staying = {chunk.path for chunk in chunks}
+        staying = {chunk.path for chunk in state.chunks}
         table.delta.commit(
             state.encode(),
             add=draft.added,
@@ -194,7 +186,5 @@ def _clean(table: Table, state: State) -> None:
     """Delete source rows that this commit replaced, and those of runs that lost to it or died."""
     root, horizon = folder(table.name), f"{state.revision + 1:08d}"
     listed = (entry.key for entry in table.lake.store.list(f"{root}/{table.rows}") if entry.name < horizon)
-    before, used = (
-        {f"{root}/{chunk.source}" for chunk in version.chunks} for version in (table.state, state)
-    )
+    before, used = ({f"{root}/{kept.source}" for kept in version.sources} for version in (table.state, state))
     table.lake.store.delete(before.union(listed) - used)

@@ -1,9 +1,8 @@
-"""Type 2 history. The source rows are every observation, and those that start a version hold its key."""
+"""Type 2 history. The source rows and sightings are every observation. Rows that start a version hold its key."""
 
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakehaul.config.star import DimensionSettings
-from lakehaul.load import keys
+from lakehaul.load import keys, sightings
 from lakehaul.load.chunks import FILE, TIME, Draft, Route
-from lakehaul.load.state import Chunk, Column, Mark
+from lakehaul.load.state import Chunk, Column, Mark, State
 from lakehaul.load.table import Table
 
 if TYPE_CHECKING:
@@ -21,6 +20,9 @@ if TYPE_CHECKING:
 
 SURROGATE = "_surrogate"
 _NEW = -1
+_KIND = "_kind"
+_STORED, _RECALLED, _SIGHTED, _ARRIVED = range(4)
+"""Where a row is from: a chunk, a sighting, a file that gets a sighting, or one too small for that."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,13 @@ class Dimension:
             }
         )
 
-    def apply(self, incoming: pa.Table) -> tuple[list[Chunk], Mark]:
+    def apply(self, files: Sequence[pa.Table]) -> State:
         """Two passes, since keys are given out in one order across all chunks and only one is held at a time."""
         from lakehaul.derive.duck.connection import connect
 
         draft, mark = self.draft, self.draft.table.state.mark
-        routes = draft.route(keys.ordered(incoming, self._key))
+        files = [rows for rows in files if len(rows)]
+        routes = draft.route(self._incoming(files))
         touched = {
             i: r for i, r in enumerate(routes) if len(r.incoming) or (r.chunk and draft.outdated(r.chunk))
         }
@@ -74,22 +77,50 @@ class Dimension:
                 rows = rows.drop_columns(SURROGATE).append_column(
                     SURROGATE, pa.array(surrogates, mask=surrogates == 0)
                 )
-                rows = rows.filter(keys.last_of_run(rows, [*self._key, TIME, FILE]))
-                chunks += [chunk for chunk, _ in draft.write(route.chunk, before, rows, self.show)]
+                written = draft.write(route.chunk, before, self._worth_storing(rows), self.show)
+                chunks += [chunk for chunk, _ in written]
             elif route.chunk:
                 chunks.append(route.chunk)
 
-        times: list[datetime] = list(filter(None, pc.min_max(incoming[TIME]).as_py().values()))
-        is_late = bool(times and mark.newest and times[0] <= mark.newest)
+        times = [sightings.origin(rows)[0] for rows in files]
+        is_late = bool(times and mark.newest and min(times) <= mark.newest)
         rewritten = is_late or draft.reshaped or any(found.merged for found in versions.values())
         newest = max(filter(None, (mark.newest, *times)), default=None)
-        return chunks, Mark(
-            epoch=secrets.token_hex(4) if rewritten else mark.epoch, newest=newest, last_key=last_key
+        return draft.table.state.but(
+            chunks=tuple(chunks),
+            sightings=sightings.record(draft, [rows for rows in files if _is_large(rows)]),
+            mark=Mark(
+                epoch=secrets.token_hex(4) if rewritten else mark.epoch, newest=newest, last_key=last_key
+            ),
         )
+
+    def _incoming(self, files: Sequence[pa.Table]) -> pa.Table:
+        draft = self.draft
+        recalled = (
+            draft.conform(rows, draft.schema.names, len(rows)) for rows in sightings.recall(draft, files)
+        )
+        parts = [_marked(rows, _RECALLED) for rows in recalled]
+        parts += [_marked(rows, _SIGHTED if _is_large(rows) else _ARRIVED) for rows in files]
+        return keys.ordered(pa.concat_tables(parts or [_marked(draft.read(None), _ARRIVED)]), self._key)
 
     def _observations(self, route: Route) -> tuple[pa.Table, pa.Table]:
         before = self.draft.read(route.chunk)
-        return before, keys.ordered(pa.concat_tables([before, route.incoming]), [*self._key, TIME, FILE])
+        rows = pa.concat_tables([_marked(before, _STORED), route.incoming])
+        rows = keys.ordered(rows, [*self._key, TIME, FILE])
+        kinds, places = np.asarray(rows[_KIND]), np.arange(len(rows))
+        if _RECALLED in kinds:
+            last_stored = np.maximum.accumulate(np.where(kinds == _STORED, places, 0))
+            values = rows.take(np.where(kinds == _RECALLED, last_stored, places))
+            rows = pa.table({n: (values if n in self.draft.columns else rows)[n] for n in rows.column_names})
+        return before, rows
+
+    def _worth_storing(self, rows: pa.Table) -> pa.Table:
+        """Not a row that a corrected one replaces, nor one that a sighting can stand for."""
+        rows = rows.filter(keys.last_of_run(rows, [*self._key, TIME, FILE]))
+        # The last row ends a run, so the first is no repeat.
+        repeats = ~np.roll(keys.last_of_run(rows, list(self.draft.columns)), 1)
+        spare = repeats & np.isin(rows[_KIND], (_RECALLED, _SIGHTED)) & np.asarray(rows[SURROGATE].is_null())
+        return rows.filter(~spare).drop_columns(_KIND)
 
     def _versions(self, duck: "DuckDBPyConnection", rows: pa.Table) -> _Versions:
         counts = keys.last_of_run(rows, [*self._key, TIME])  # of one moment's observations, the last does
@@ -132,3 +163,11 @@ class Dimension:
         for found, piece in zip(versions, pieces, strict=True):
             found.surrogates[found.surrogates == _NEW] = piece
         return last_key + len(new)
+
+
+def _is_large(rows: pa.Table) -> bool:
+    return len(rows) >= sightings.MIN_ROWS
+
+
+def _marked(rows: pa.Table, kind: int) -> pa.Table:
+    return rows.append_column(_KIND, pa.array(np.full(len(rows), kind, np.int8)))

@@ -12,7 +12,7 @@ from lakehaul.config.star import FactSettings, LookupSettings
 from lakehaul.load import keys, spellings
 from lakehaul.load.chunks import FILE, TIME, Draft, Route
 from lakehaul.load.members import UNKNOWN, Members
-from lakehaul.load.state import Chunk, Column, Mark
+from lakehaul.load.state import Chunk, Column, Mark, State
 from lakehaul.load.table import Table
 from lakehaul.load.values import TIMESTAMP
 from lakehaul.threads import CORES, each
@@ -31,16 +31,19 @@ class Fact:
         self._table, self._settings, self._reread = table, settings, reread
         self._values = [column.name for column in columns]
         self._shown = settings.columns or list(dict.fromkeys([*self._values, *settings.lookups]))
-        self.precedence = [*filter(None, [settings.order_by]), TIME, FILE]
+        self._precedence = [*filter(None, [settings.order_by]), TIME, FILE]
         self._members = {name: Members(dimension) for name, dimension in table.dimensions.items()}
 
     def show(self, rows: pa.Table) -> pa.Table:
         lookups = self._settings.lookups
         return pa.table({name: rows[_held(name) if name in lookups else name] for name in self._shown})
 
-    def apply(self, incoming: pa.Table) -> tuple[list[Chunk], Mark]:
-        routes = self.draft.route(incoming)
-        return [chunk for chunks in each(self._follow, routes, CORES) for chunk in chunks], Mark()
+    def apply(self, files: Sequence[pa.Table]) -> State:
+        incoming = pa.concat_tables(files or [self.draft.read(None)])
+        if len(files) > 1:
+            incoming = keys.winners(incoming, self._settings.key, self._precedence)
+        written = each(self._follow, self.draft.route(incoming), CORES)
+        return self._table.state.but(chunks=tuple(chunk for chunks in written for chunk in chunks))
 
     def _follow(self, route: Route) -> list[Chunk]:
         chunk = route.chunk
@@ -62,7 +65,7 @@ class Fact:
         repeats = keys.same(old, new, self._values) | keys.same(old, new, [TIME, FILE])
         for name in map(_held, self._settings.lookups):
             new = _replaced(new, name, pc.if_else(repeats, old[name], None))
-        is_newer = keys.not_before(new, old, self.precedence)
+        is_newer = keys.not_before(new, old, self._precedence)
         if len(self._reread):  # what a file said before has no standing, however high its `order_by`
             is_newer |= keys.matches(old, self._reread, [TIME, FILE]) >= 0
         wins = np.flatnonzero(is_newer)

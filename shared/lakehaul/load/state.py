@@ -32,12 +32,24 @@ class Column(Record):
     """The first file had it, so a file without it has lost it."""
 
 
-class Chunk(Record):
-    """Source rows in a Parquet file of the lake's, and the Delta file that shows them. A key is in one chunk."""
+class Source(Record):
+    """A Parquet file in the table's folder of the lake."""
 
     source: str
     source_size: int
     source_rows: int
+
+
+class Sighting(Source):
+    """The keys that one file of a dimension held."""
+
+    time: datetime
+    file: str
+
+
+class Chunk(Source):
+    """Source rows, and the Delta file that shows them. A key is in one chunk."""
+
     path: str
     size: int
     rows: int
@@ -82,6 +94,7 @@ class State(Record):
     """A fingerprint of the settings that decide what the table shows."""
     columns: tuple[Column, ...] = ()
     chunks: tuple[Chunk, ...] = ()
+    sightings: tuple[Sighting, ...] = ()
     files: dict[str, LoadedFile] = Field(default_factory=dict)
     """By name in the inbox. Files from elsewhere are under `/` and their name."""
     mark: Mark = Mark()
@@ -90,6 +103,10 @@ class State(Record):
     """A fact's: each dimension as it was last looked at."""
     attempts: tuple[Attempt, ...] = ()
     """This commit's records for load control, which the next run files if this one died first."""
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (*self.chunks, *self.sightings)
 
     def attempt_name(self, table: str, index: int) -> str:
         return f"files/{table}/{self.id}-{self.revision:08d}-{index}"
