@@ -109,6 +109,20 @@ def test_padded_ids_find_members_that_are_integers_or_padded_alike(shop):
     assert shop.rows("orders") == [(1, 1, 1)]
 
 
+def test_integer_ids_find_members_that_are_decimals(shop):
+    shop.set("customers", types={"CustomerID": "decimal(20,10)"})  # as Oracle's NUMBER is exported
+    shop.put("customers", 1, "0,Lyon", "70,Lyon")
+    shop.load("orders", 1, order(1, 70), order(2, 0), order(3, 7))
+    assert shop.rows("orders") == [(1, 2, 1), (2, 1, 1), (3, 0, 1)]
+
+
+def test_a_time_finds_its_day_in_a_dimension_of_dates(shop):
+    shop.set("orders", timezone="Europe/Berlin", lookups=WITHOUT_AT)
+    shop.put("customers", 1, "2022-01-01,Lyon", "2022-01-02,Lyon")
+    shop.load("orders", 1, order(1, "2022-01-01 23:30:00"), order(2, "2022-01-02 00:00:00"), order(3, ""))
+    assert shop.rows("orders") == [(1, 1, 1), (2, 2, 1), (3, 0, 1)]
+
+
 def test_ids_stay_text_in_facts_when_the_members_are(shop):
     shop.put("customers", 1, "007,Lyon", "7,Porto")
     shop.load("orders", 1, order(1, 7))

@@ -72,6 +72,7 @@ SAVED = {
     "numbers": CLEAN.replace("1234.5", '"1,234.50"').replace("0.25", "2.5E-1").replace("\n2,", "\n2.0,"),
     "gzip": gzip.compress(CLEAN.encode()),
     "parquet": parquet(pa.Table.from_pylist(ROWS)),
+    "parquet from pandas": parquet(pa.Table.from_pylist(ROWS).append_column("__index_level_0__", [[4, 9]])),
     "parquet from spark": parquet(pa.Table.from_pylist(ROWS), use_deprecated_int96_timestamps=True),
 }
 

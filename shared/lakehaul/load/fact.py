@@ -32,7 +32,9 @@ class Fact:
         self._values = [column.name for column in columns]
         self._shown = settings.columns or list(dict.fromkeys([*self._values, *settings.lookups]))
         self._precedence = [*filter(None, [settings.order_by]), TIME, FILE]
-        self._members = {name: Members(dimension) for name, dimension in table.dimensions.items()}
+        self._members = {
+            name: Members(dimension, settings.timezone) for name, dimension in table.dimensions.items()
+        }
 
     def show(self, rows: pa.Table) -> pa.Table:
         lookups = self._settings.lookups

@@ -90,6 +90,8 @@ def _parquet(data: bytes, limit: int) -> Sheet:
             batch.validate(full=True)
             batches.append(batch)
         table = pa.Table.from_batches(batches, file.schema_arrow)
+        # pandas saves its row numbers as a column once any row has been filtered out.
+        table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
         return Sheet(table.column_names, [column.combine_chunks() for column in table.columns])
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise RejectedError(

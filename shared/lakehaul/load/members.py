@@ -18,8 +18,9 @@ UNKNOWN = 0
 class Members:
     """The versions of a dimension. A member's versions are side by side, oldest first."""
 
-    def __init__(self, dimension: Table) -> None:
-        key = dimension.state.key
+    def __init__(self, dimension: Table, timezone: str) -> None:
+        """`timezone` is the fact's."""
+        key, self._timezone = dimension.state.key, timezone
         parts = each(
             lambda chunk: read_source(dimension, chunk, [*key, TIME, SURROGATE]).drop_null(),
             dimension.state.chunks,
@@ -47,7 +48,7 @@ class Members:
         """Each row's key. Without `at`, a row keeps the key that it holds while that is one of its member's."""
         if self._empty:
             return np.full(len(held), UNKNOWN)
-        theirs, ours = zip(*map(_aligned, on, self._key), strict=True)
+        theirs, ours = zip(*map(self._aligned, on, self._key), strict=True)
         first = keys.positions(keys.identity(theirs), keys.identity(ours))
         known, member = first >= 0, self._member[first]
         version = self._active[member]
@@ -64,12 +65,18 @@ class Members:
             found = self._surrogates[version]
         return np.where(known, found, UNKNOWN)
 
+    def _aligned(self, theirs: pa.ChunkedArray, ours: pa.ChunkedArray) -> tuple[pa.ChunkedArray, ...]:
+        """A fact's column and the dimension's, under one type. A time finds its day, and 007 the number 7."""
+        if pa.types.is_timestamp(theirs.type) and ours.type == pa.date32():
+            theirs = pc.local_timestamp(theirs.cast(pa.timestamp("us", self._timezone))).cast(ours.type)
+        if theirs.type == ours.type:
+            return theirs, ours
+        texts = (theirs.cast(pa.string()), ours.cast(pa.string()))
+        if ours.type == pa.int64():
+            return _bare(texts[0]), texts[1]
+        return tuple(map(_bare, texts)) if pa.types.is_decimal(ours.type) else texts
 
-def _aligned(theirs: pa.ChunkedArray, ours: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
-    """A fact's column and the dimension's, under one type. Where members are integers, 007 is member 7."""
-    if theirs.type == ours.type:
-        return theirs, ours
-    theirs = theirs.cast(pa.string())
-    if ours.type == pa.int64():
-        theirs = pc.replace_substring_regex(theirs, r"^0*([0-9]+)(?:\.0+)?$", r"\1")
-    return theirs, ours.cast(pa.string())
+
+def _bare(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers without padding or decimals. Arrow spells a decimal zero 0E-10."""
+    return pc.replace_substring_regex(numbers, r"^(?:0*([0-9]+)(?:\.0+)?|(0)E-[0-9]+)$", r"\1\2")
