@@ -46,6 +46,16 @@ def test_a_bad_file_is_rejected_whole_and_blocks_nothing(shop, cli):
     assert len(shop.rows("orders")) == 3
 
 
+def test_a_bad_file_from_before_the_first_good_one_shows_as_failed(shop):
+    bad = shop.put("orders", 1, order(1, 1), "cut off")
+    shop.put("orders", 2, order(2, 1))
+    assert len(shop.errors()) == 1
+    assert {line.partition: line.state for line in shop.project.status("orders")} == {
+        "all": "fresh",
+        bad: "failed",
+    }
+
+
 def test_a_replay_changes_nothing_even_with_a_newer_modification_time(shop, monkeypatch):
     shop.set("orders", order_by=None)
     shop.load("orders", "first.csv", order(1, 1, 10))

@@ -51,14 +51,17 @@ class Batch:
             if (size := size + due.arrival.entry.size) > MAX_BYTES and chosen:
                 break
             chosen.append(due)
+        rejected: list[tuple[Due, tuple[Column, ...], str]] = []
         for due, data in each(self._fetch, chosen):
             if sum(part.nbytes for part in self.parts) > MAX_BYTES:
                 break
             try:
                 self._take(due, data)
             except RejectedError as rejection:
-                error = rejection.about(due.arrival.url)
-                self._pass(due, "failed", self.table.context(self._columns), error)
+                rejected.append((due, self._columns, rejection.about(due.arrival.url)))
+        for due, columns, error in rejected:
+            if columns == self._columns:  # or else a later file changed them, and this one is read again
+                self._pass(due, "failed", self.table.context(columns), error)
 
     def _fetch(self, due: Due) -> tuple[Due, bytes | RejectedError | None]:
         arrival, limit = due.arrival, self.table.settings.max_file_size
