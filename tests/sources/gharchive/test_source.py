@@ -158,6 +158,13 @@ def test_unreadable_records_are_counted_and_kept(cli):
     assert kept.read_bytes() == event(2)[:90] + b"\n"
 
 
+def test_an_empty_hour_loads_with_no_rows(cli):
+    configure()
+    put("2024-01-15-9.json.gz", zipped())
+    [line] = cli("run", "--json").json["partitions"]
+    assert (line["outcome"], line["rows"]) == ("loaded", 0)
+
+
 def test_keep_payload_adds_the_column(cli):
     put("2024-01-15-9.json.gz", HOUR)
     configure()
