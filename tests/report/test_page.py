@@ -9,6 +9,7 @@ import pytest
 
 from lakehaul import report
 from lakehaul.project import Project
+from tests.load.shop import Shop
 from tests.sources.gharchive.hours import configure, event, put, zipped
 
 pytestmark = pytest.mark.services
@@ -54,6 +55,8 @@ def check_github(page, project, first, last):
 def check_pipeline(page, project):
     raw = {line.table for line in project.status() if line.table.startswith("raw.")}
     total = sum(project.query(f"SELECT COUNT(*) FROM {table}")[0][0].as_py() for table in raw)
+    for settings in (*project.config.dimensions.values(), *project.config.facts.values()):
+        total += sum(file.read_bytes().count(b"\n") - 1 for file in Path(settings.files).iterdir())
     assert page.figure("Rows loaded") == f"{total:,}"
     assert {"raw.ga4_events", "curated.ga4_sessions", "curated.github_events"} <= set(
         page.texts(".node text")
@@ -152,4 +155,19 @@ def test_an_empty_lake_says_what_to_do(cli, page):
     shutil.rmtree("hours")
     page.open(report.write(Project()))
     assert "is not a folder" in page.find("main").text
+    page.assert_quiet()
+
+
+def test_a_lake_of_files_alone_counts_their_rows_and_draws_no_dates(page, tmp_path):
+    shop = Shop(tmp_path)
+    page.open(report.write(shop.project, tmp_path / "report.html"))
+    assert "The lake is empty" in page.find("main").text
+    assert "curated.orders" in page.texts(".node text")
+
+    shop.load("customers", 1, "1,Lyon", "2,Lyon", "2,Porto")
+    shop.put("customers", "2024-01-01T10.csv", "3,Turin")
+    page.open(report.write(shop.project, tmp_path / "report.html"))
+    assert page.texts('[data-figure="Rows loaded"] > *') == ["Rows loaded", "2", "of 3 to load"]
+    assert page.figure("Rows unaccounted for") == "0"
+    assert page.texts(".ticks span, .chart") == []
     page.assert_quiet()

@@ -95,7 +95,8 @@ def _efforts(attempts: Iterable[Attempt], places: Collection[_Place]) -> dict[_P
 
 
 def _place(table: str, partition: str) -> _Place:
-    return table, *_days(partition[:10] if partition[10:11] == "T" else partition)
+    is_hour = partition[10:-2] == "T"
+    return table, *_days(partition[:10] if is_hour else partition)
 
 
 @cache

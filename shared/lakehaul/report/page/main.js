@@ -59,7 +59,7 @@ function showTooltip({ target, clientX, clientY }) {
   Object.assign(tooltip.style, { left: place(clientX, tooltip.offsetWidth, innerWidth - 16), top: place(clientY, tooltip.offsetHeight, innerHeight) });
 }
 
-byId("about").textContent = `${report.lake} · ${new Date(report.made * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+byId("about").append(h("span", {}, report.lake), h("time", {}, `${new Date(report.made * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`));
 byId("presets").append(...[...report.presets, null].map((days) =>
   Object.assign(h("button", { onclick: () => choose({ days }) }, days ? `${days} days` : "All"), { days })));
 byId("from").onchange = byId("to").onchange = () => {

@@ -32,9 +32,10 @@ function size(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-function duration(seconds) {
+function duration(seconds, decimals = 1) {
+  if (seconds < 1) return `${whole(seconds * 1000)} ms`;
   const [unit, length] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, length]) => seconds >= 1.5 * length) ?? ["s", 1];
-  return `${compact(Number((seconds / length).toFixed(seconds < 1 ? 3 : 1)))} ${unit}`;
+  return `${compact(Number((seconds / length).toFixed(decimals)))} ${unit}`;
 }
 
 // A day is a count of days since 1970, so no time zone can move it.

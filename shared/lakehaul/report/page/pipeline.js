@@ -6,16 +6,23 @@ const partitionsIn = (cells) => STATES.reduce((total, state) => total + sum(cell
 const overlapping = (rows, { first, last }) => rows.filter((row) => row.day === null || (row.day <= last && row.last >= first));
 
 function pipelineView(data, range, zoom) {
-  if (!data.cells.length) {
-    return [blank(h("h2", {}, "The lake is empty"), "Run ", h("code", {}, "lakehaul run"), " to fill it, then ", h("code", {}, "lakehaul report"), " again.")];
-  }
   const cells = overlapping(data.cells, range), troubles = overlapping(data.troubles, range);
   const byTable = Map.groupBy(cells, (cell) => cell.table), raw = cells.filter((cell) => cell.table.startsWith("raw."));
+  const graph = data.edges.length && card("Lineage", "What each table is made from", "", (width) => lineage(width, data.edges, byTable));
+  if (!data.cells.some((cell) => cell.updated || cell.fresh || cell.rows || cell.failed)) {
+    return [
+      data.cells.length && banner(data.cells, cells),
+      blank(h("h2", {}, "The lake is empty"), "Run ", h("code", {}, "lakehaul run"), " to fill it, then ", h("code", {}, "lakehaul report"), " again."),
+      troubles.length && troubleCard(troubles),
+      graph,
+    ];
+  }
+  const isDated = data.cells.some((cell) => cell.day !== null);
   const age = (members) => {
     const updated = most(members.map((cell) => cell.updated ?? 0));
-    return updated > 0 ? (data.made - updated < 90 ? "just now" : `${duration(data.made - updated)} ago`) : "never";
+    return updated > 0 ? (data.made - updated < 90 ? "just now" : `${duration(data.made - updated, 0)} ago`) : "never";
   };
-  const good = sum(cells, "fresh") + sum(cells, "restated"), loads = raw.filter((cell) => cell.to_load !== null);
+  const good = sum(cells, "fresh") + sum(cells, "restated"), loads = cells.filter((cell) => cell.to_load !== null);
   const unaccounted = sum(loads, "to_load") - sum(loads, "loaded") - sum(loads, "aside");
   const figure = (members, key, format) => (members.some((cell) => cell[key] !== null) ? format(sum(members, key)) : "");
   const summary = [...byTable].map(([name, members]) => [
@@ -30,21 +37,21 @@ function pipelineView(data, range, zoom) {
     tiles(
       ["Fresh partitions", `${whole(good)} / ${whole(partitionsIn(cells))}`, `in ${counted(byTable.size, "table")}`],
       ["Rows loaded", whole(sum(loads, "loaded")), `of ${whole(sum(loads, "to_load"))} to load`],
-      ["Rows unaccounted for", whole(unaccounted), `${whole(sum(loads, "aside"))} set aside or suppressed`],
-      ["Stored", size(sum(cells, "bytes")), `${size(sum(raw, "bytes"))} raw`],
+      ["Rows unaccounted for", whole(unaccounted), `${whole(sum(loads, "aside"))} kept out`],
+      ["Stored", size(sum(cells, "bytes")), raw.length > 0 && `${size(sum(raw, "bytes"))} raw`],
       ["Last update", age(cells), "when this report was made"]),
-    card("Partitions", "The worst state in each period. Point at a cell for reasons, or click it to zoom in.", "",
+    card("Partitions", isDated ? "The worst state in each period. Point at a cell for reasons, or click it to zoom in." : "The worst state in each table", "",
       (width) => calendar(width, byTable, troubles, range, zoom)),
     troubles.length && troubleCard(troubles),
-    trend("Rows loaded", "Into raw tables", "half", range, loads, (group) => sum(group, "loaded"),
+    isDated && trend("Rows loaded", "Into raw tables", "half", range, loads, (group) => sum(group, "loaded"),
       { color: "accent", facts: (group) => [["To load", whole(sum(group, "to_load"))], ["Kept out", whole(sum(group, "aside"))]] }),
-    trend("Time taken", "Each partition's latest load or build", "half", range, cells.filter((cell) => cell.seconds !== null),
+    isDated && trend("Time taken", "Each partition's latest load or build", "half", range, cells.filter((cell) => cell.seconds !== null),
       (group) => sum(group, "seconds"),
       { color: "third", format: duration, axis: (seconds) => `${compact(seconds)} s`, facts: (group) => [["Stored", size(sum(group, "bytes"))]] }),
-    card("Tables", "Rows to load are counted at the source. Kept out means unreadable and set aside, or suppressed.", "",
+    card("Tables", "Rows to load are counted at the source. Kept out means unreadable, suppressed, or a key repeated within a file.", "",
       table([["Table"], ...headings.map((name) => [name, "number"])], summary),
       [["table", ...keys], ...[...byTable].map(([name, members]) => [name, ...keys.map((key) => sum(members, key))])]),
-    data.edges.length && card("Lineage", "What each table is made from", "", (width) => lineage(width, data.edges, byTable)),
+    graph,
   ];
 }
 
@@ -84,7 +91,8 @@ function calendar(width, byTable, troubles, range, zoom) {
     ].flat();
   });
   const every = Math.ceil(list.length / Math.max(2, Math.floor(width / 130)));
-  const ticks = list.map((period, index) => index % every === 0 &&
+  const isDated = [...byTable.values()].some((members) => members.some((cell) => cell.day !== null));
+  const ticks = isDated && list.map((period, index) => index % every === 0 &&
     h("span", { style: { flex: `${Math.min(every, list.length - index)}` } }, (list.length - index) * 2 > every && period.tick));
   return [
     h("div", { class: "strips calendar" }, strips, h("span"), h("div", { class: "ticks" }, ticks)),
