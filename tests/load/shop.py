@@ -50,8 +50,12 @@ class Shop:
         section[table] = {k: v for k, v in (section[table] | settings).items() if v is not None}
 
     @property
+    def config(self):
+        return configs.parse(self._data, Path("/"))
+
+    @property
     def project(self):
-        return Project(configs.parse(self._data, Path("/")))
+        return Project(self.config)
 
     def put(self, table, name, *lines, header=None):
         """A number for a name is the day of January 2022 that the file is named for."""
@@ -74,7 +78,7 @@ class Shop:
         return [line.error for line in (self.project.run() if work is None else work) if line.error]
 
     def delta(self, table):
-        return DeltaTable(Store(load.location(self.project.config, table)), "")
+        return DeltaTable(Store(load.location(self.config, table)), "")
 
     def table(self, table):
         delta = self.delta(table)

@@ -97,7 +97,7 @@ def test_a_broken_message_is_refused_and_never_crashes(noise, key, value):
 
 def test_an_event_for_anything_but_an_inbox_touches_no_storage(monkeypatch):
     monkeypatch.setattr(events.Lake, "open", None)
-    config = Shop(INBOX.removesuffix("/inbox")).project.config
+    config = Shop(INBOX.removesuffix("/inbox")).config
     for url in (
         f"{INBOX}/orders2/a.csv",
         f"{INBOX}/orders/_SUCCESS",
@@ -149,7 +149,7 @@ def test_the_timer_finds_what_no_event_announced_and_only_a_tables_failure_is_re
     assert shop.rows("orders") == [(1, 0, 1)]
     assert f"{bad}, line 2" in caplog.text
     message = json.dumps(event(f"{shop.root}/inbox/orders/{bad}")).encode()
-    events.deliver(shop.project.config, message)
+    events.deliver(shop.config, message)
     shop.set("orders", key=["Quantity"])
     with pytest.raises(TransientError, match="with the key OrderID"):
-        events.deliver(shop.project.config, message)
+        events.deliver(shop.config, message)

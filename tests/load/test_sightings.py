@@ -11,7 +11,7 @@ from tests.load.shop import Shop, day
 
 
 def state(shop):
-    return Table(shop.project.config, shop.project.lake, "customers").state
+    return Table(shop.config, shop.project.lake, "customers").state
 
 
 def dump(moved=()):

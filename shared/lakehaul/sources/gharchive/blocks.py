@@ -70,7 +70,7 @@ def unglue(text: bytes) -> bytes:
 def _filler(file: IO[bytes], compressed: bool) -> Callable[[memoryview], int]:
     source, inflated = _Metered(file), 0
     # What `gzip_ng.open` wraps. Through that, every byte would be copied once more.
-    content = zlib_ng._GzipReader(source, 2**20) if compressed else source
+    content = zlib_ng._GzipReader(source, 2**20) if compressed else source  # type: ignore[arg-type]
 
     def fill(space: memoryview) -> int:
         nonlocal inflated
