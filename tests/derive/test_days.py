@@ -66,6 +66,19 @@ def test_rows_dated_just_outside_the_input_are_kept(shop, where, settings):
     assert shop.rows("SELECT SUM(amount) FROM curated.local") == [(36,)]
 
 
+def test_a_list_of_dates_has_its_rows_on_days_that_the_input_lacks(shop):
+    shop.sell(6, 1)
+    shop.model(
+        "filled",
+        "SELECT dt, COUNT(id) AS n FROM UNNEST(GENERATE_DATE_ARRAY(@begin, @end)) AS dt "
+        f"LEFT JOIN (SELECT * FROM raw.s_sales WHERE dt {BETWEEN}) USING (dt) GROUP BY dt",
+    )
+    shop.run()
+    assert shop.rows("filled") == [(day(number), n) for number, n in enumerate((2, 2, 2, 0, 0, 1), 1)]
+    shop.sell(4, 1)
+    assert shop.run() == {"filled": [4]}
+
+
 def test_a_union_with_an_undated_table_needs_a_start(tmp_path):
     shop, today = Shop(tmp_path), now().date()
     shop.sell((today - FIRST).days - 1, 1)

@@ -59,6 +59,7 @@ def _model(
             )
     aligned = {name: source for name, source in inputs.items() if source.align != "all"}
     dated_by = tuple((aligned if anchors.needs_a_row_of(aligned, tree) else inputs).values())
+    makes_rows = not anchors.needs_a_row_of(inputs, tree)
     # A total over the days before is not built ahead of its input. Any other margin is for rows near midnight.
     spills = any(source.after for source in dated_by) or any(i.before for i in settings.inputs.values())
 
@@ -84,6 +85,7 @@ def _model(
         checks=tuple(checks),
         fills_gaps=True,
         spills=spills,
+        makes_rows=makes_rows,
         dated_by=dated_by,
         cluster_by=settings.cluster_by,
         fingerprint=digest(logic, settings.partition_by, settings.grain, ordered),

@@ -171,18 +171,20 @@ class Assessment:
                     f"It takes rows from {', '.join(undated) or 'no table'}, and no partitions tell their dates. "
                     "Set `start` to the first day to build."
                 )
-            dates |= set(self._any_day(dates))
+            # A day either side, for rows that another time zone moves over midnight.
+            dates |= set(self._any_day(dates, margin=1))
+        elif table.makes_rows:
+            dates |= set(self._any_day(dates, margin=0))
         if table.fills_gaps and dates:
             dates |= set(self._gaps(aligned, dates))
         return dates
 
-    def _any_day(self, dates: set[date]) -> Iterable[date]:
+    def _any_day(self, dates: set[date], margin: int) -> Iterable[date]:
         """Where no input's partitions say which days have rows, any day may."""
         if self.table.start:
             return days(self.table.start, self.now.date())
         plausible = [day for day in dates if 1900 < day.year < 2200]
-        # A day either side, for rows that another time zone moves over midnight.
-        return days(_moved(min(plausible), -1), _moved(max(plausible), 1)) if plausible else ()
+        return days(_moved(min(plausible), -margin), _moved(max(plausible), margin)) if plausible else ()
 
     def _gaps(self, aligned: Sequence[Input], dates: set[date]) -> Iterator[date]:
         """Days that no input has, between days that they have, which read some of those."""

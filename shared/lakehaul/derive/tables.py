@@ -70,6 +70,8 @@ class Table:
     """Also build a day that no input has, if it reads days that they do have."""
     spills: bool = False
     """With `fills_gaps`: rows may also be dated just outside the days that the inputs have."""
+    makes_rows: bool = False
+    """With `fills_gaps`: it may give rows that come from no input, as a list of dates does."""
     dated_by: tuple[Input, ...] = ()
     """If not all of `inputs`: those that decide which days have rows, aligned as the query alone reads them."""
     checks: tuple[Check, ...] = ()
