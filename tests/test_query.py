@@ -179,6 +179,10 @@ def test_mistakes_are_explained(cli, shop, arguments, message):
     assert message in cli("query", *arguments, code=2).err
 
 
+def test_windows_line_ends_do_not_change_a_literal(cli, empty):
+    assert cli("query", "-", "--json", input=b"SELECT '''a\r\nb''' AS t").json == [{"t": "a\nb"}]
+
+
 def test_columns_of_one_name_are_all_kept(cli, empty):
     result = cli("query", "SELECT 1 AS n, 2 AS N, 3 AS n_1, 4 AS n", "--json")
     assert json.loads(result.out) == [{"n": 1, "N_2": 2, "n_1": 3, "n_3": 4}]

@@ -92,6 +92,10 @@ CASES = {
     f"SELECT (SELECT STRING_AGG(key ORDER BY key) FROM UNNEST(event_params)) {ONE}": "a,m,n",
     f"SELECT CAST(CAST(CAST(CAST(SUM({N}) / 1 / 2 / 3 / 0.25 AS INT64) AS STRING) AS INT64) AS STRING) FROM raw.t": "2",
     "SELECT CAST(id / 9 AS INT64) FROM raw.t GROUP BY CAST(id / 9 AS INT64)": 0,
+    f"SELECT {N} AS n FROM raw.t GROUP BY n HAVING n / 2 / 2 > 0 ORDER BY IFNULL(n, 0)": 3,
+    "SELECT SUM(id) / 2 AS rate FROM raw.t GROUP BY dt HAVING CAST(rate / 2 AS INT64) = 1": 1.0,
+    f"SELECT {N} AS n FROM raw.t GROUP BY n QUALIFY RANK() OVER (ORDER BY n DESC) = 1": 3,
+    "SELECT ARRAY_AGG(DISTINCT CAST(id / 1 AS INT64) ORDER BY CAST(id / 1 AS INT64)) FROM raw.t": [1, 2],
     # Structs match by position
     f"SELECT (CASE WHEN id > 5 THEN NULL WHEN id > 1 THEN STRUCT('a' AS source) ELSE STRUCT(key) END).source {ONE}": "outer",
     f"SELECT IF(id > 1, STRUCT(1 AS a, STRUCT(2 AS c) AS b), STRUCT(3 AS b, STRUCT(4) AS a)).b.c {ONE}": 4,
@@ -189,6 +193,8 @@ CASES = {
     ),
     "SELECT COALESCE(SAFE_CAST('2021/01/03' AS DATE), SAFE_CAST('2021-1-4' AS DATE))": date(2021, 1, 4),
     # Numbers
+    "SELECT SAFE_MULTIPLY(SAFE_DIVIDE(SUM(id), 4), 100) + SAFE_SUBTRACT(SAFE_ADD(1, 2), 4) FROM raw.t": 74.0,
+    "SELECT COALESCE(SAFE_MULTIPLY(1 << 62, 4), SAFE_MULTIPLY(100000, 100000))": 10**10,
     "SELECT 2000000000 + 2000000000 + (1 << 40)": 4 * 10**9 + 2**40,
     "SELECT COALESCE(SAFE.LN(0), SAFE.SQRT(-1))": None,
     "SELECT 1.5 * 3": 4.5,

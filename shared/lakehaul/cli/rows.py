@@ -30,7 +30,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 def piped_sql() -> str:
     try:
-        return sys.stdin.buffer.read(4 * MAX_SQL_BYTES + 4).decode("utf-8-sig")
+        return io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig").read(MAX_SQL_BYTES + 1)
     except UnicodeDecodeError:
         raise ConfigError("The SQL is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -22,6 +22,10 @@ def prefer_aliases(select: exp.Select) -> exp.Expr:
     _group_by_alias(select, aliased)
     _expand_aliases(select, "qualify", aliased)
     _expand_aliases(select, "order", aliased)
+    # DuckDB refuses the alias of a total that has a division or a cast in it.
+    _expand_aliases(
+        select, "having", {name: item for name, item in aliased.items() if item.find(exp.AggFunc)}
+    )
     if select.text("kind").upper() == "STRUCT" and not select.is_star:
         _expand_aliases(select, "having", aliased)
         _expand_keys(select, aliased)

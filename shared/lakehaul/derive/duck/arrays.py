@@ -42,7 +42,7 @@ def fields_in(fields: Iterable["pa.Field"]) -> Iterator[tuple[str, frozenset[str
 
 def rewrite(tree: exp.Expr, fields: Fields) -> None:
     inner_first = sorted(tree.find_all(exp.Unnest), key=lambda unnest: -(unnest.parent_select or tree).depth)
-    for number, unnest in enumerate(inner_first):
+    for unnest in inner_first:
         select = unnest.parent_select
         if select is None or not isinstance(unnest.parent, exp.From | exp.Join):
             continue
@@ -63,7 +63,7 @@ def rewrite(tree: exp.Expr, fields: Fields) -> None:
             continue
         # The element's name hides a column of that name in GoogleSQL, and is hidden by it in DuckDB.
         clashes = given and given.lower() in (array_name, *fields) and not _shows_name(select, given)
-        element = given if given and not clashes else f"_element{number}"
+        element = given if given and not clashes else _element_name(unnest.parent)
         unnest.set("alias", exp.TableAlias(columns=[exp.to_identifier(element, quoted=True)]))
         for column in [column for column in _columns(select, unnest) if not _is_alias(column, select)]:
             if given and _root(column) == given.lower():
@@ -72,6 +72,14 @@ def rewrite(tree: exp.Expr, fields: Fields) -> None:
             elif names and _root(column) in names:
                 _read_from(element, column, column.parts)
         _as_list_functions(select, unnest, element)
+
+
+def _element_name(source: exp.From | exp.Join) -> str:
+    """By its place alone, so that a copy of a lookup matches the one in GROUP BY."""
+    depth, node = 0, source.parent_select
+    while node:
+        depth, node = depth + 1, node.parent_select
+    return f"_element{depth}_{0 if source.index is None else source.index + 1}"
 
 
 def _read_from(element: str, column: exp.Column, path: Sequence[exp.Expr]) -> None:

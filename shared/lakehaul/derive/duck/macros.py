@@ -12,11 +12,18 @@ _REPEATING = tuple(
 
 
 def steady(tree: exp.Expr) -> None:
-    """DuckDB counts `error()` as volatile, and allows nothing volatile in a window or in TRY."""
-    for place in (node for node in tree.walk() if isinstance(node, exp.Window) or node.name == "TRY"):
-        for node in place.find_all(exp.Anonymous):
-            if node.name in _FAILING:
-                node.set("this", f"{node.name}_steady")
+    """DuckDB counts `error()` as volatile, and allows nothing volatile in a window, in TRY or after DISTINCT.
+
+    The whole SELECT changes, since an expression there may have to match one in its GROUP BY.
+    """
+    strict = (n for n in tree.walk() if isinstance(n, exp.Window | exp.Distinct) or n.name == "TRY")
+    for select in [place.parent_select or place for place in strict if _failing(place)]:
+        for node in _failing(select):
+            node.set("this", f"{node.name}_steady")
+
+
+def _failing(place: exp.Expr) -> list[exp.Anonymous]:
+    return [node for node in place.find_all(exp.Anonymous) if node.name in _FAILING]
 
 
 def once(tree: exp.Expr) -> None:
@@ -30,7 +37,7 @@ def once(tree: exp.Expr) -> None:
                 arguments.append(argument)
             else:
                 fields.append(exp.PropertyEQ(this=exp.to_identifier(f"a{place}"), expression=argument))
-                arguments.append(exp.column(f"a{place}", "_once"))
+                arguments.append(call("struct_extract", exp.column("_once"), exp.Literal.string(f"a{place}")))
         body = exp.Lambda(
             this=call(node.name, *arguments), expressions=[exp.to_identifier("_once")], colon=True
         )

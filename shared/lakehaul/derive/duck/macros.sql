@@ -102,3 +102,8 @@ CREATE MACRO lakehaul_grouped(pattern) AS if(
   pattern,
   '(' || pattern || ')'
 );
+
+-- TRY allows no aggregate in its argument, but does allow a lambda's parameter.
+CREATE MACRO safe_add(x, y) AS list_transform([{'a': x, 'b': y}], lambda pair: TRY(pair['a'] + pair['b']))[1];
+CREATE MACRO safe_subtract(x, y) AS list_transform([{'a': x, 'b': y}], lambda pair: TRY(pair['a'] - pair['b']))[1];
+CREATE MACRO safe_multiply(x, y) AS list_transform([{'a': x, 'b': y}], lambda pair: TRY(pair['a'] * pair['b']))[1];

@@ -161,7 +161,7 @@ def open_session(stored: StoredTables, memory: int) -> Iterator[Session]:
 
 def _explain(error: Exception) -> LakehaulError:
     """Errors that reach here through Arrow have lost their type, so the text decides."""
-    text = " ".join(str(error).partition("\n\nLINE ")[0].split())
+    text = " ".join(str(error).partition("\n\nLINE ")[0].partition("Candidate functions:")[0].split())
     kind, _, detail = text.partition(" Error: ")
     if re.search(r"No files found that match|No such file or directory", text):
         return GoneError(

@@ -84,7 +84,7 @@ def _literal(node: exp.Literal) -> exp.Expr:
         return node
     if not node.is_int:
         return exp.cast(node, "DOUBLE")
-    widens = isinstance(node.parent, exp.Mul | exp.BitwiseLeftShift)
+    widens = isinstance(node.parent, exp.Mul | exp.SafeMultiply | exp.BitwiseLeftShift)
     return exp.cast(node, "BIGINT") if widens or int(node.name) >= 2**29 else node
 
 
