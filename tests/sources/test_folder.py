@@ -184,6 +184,8 @@ def test_two_exports_of_one_day_are_refused_not_doubled(tmp_path, other):
     [
         (["log_20210101_090000", "log_20210101_180000"], "not consecutive parts"),
         (["log/000000000000", "log/000000000002"], "not consecutive parts"),
+        (["log/a/000000000000", "log/a/000000000002", "log/b/000000000001"], "not consecutive parts"),
+        (["log_000000000001", "log_000000000002"], "Its parts begin at log_000000000001.parquet"),
         (["log/part-a", "log/_delta_log/0.checkpoint"], "It is a Delta table"),
     ],
 )
@@ -191,6 +193,88 @@ def test_files_that_may_not_hold_each_row_once_are_refused(tmp_path, names, says
     for name in names:
         export(tmp_path, name, pa.table({"id": [1]}))
     assert says in project_in(tmp_path, TABLES).run()[0].error
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["log"],
+        ["log/000000_0", "log/20210101_120000_00001_abcde_bucket-00000"],
+        ["log/a.parquet", "log/b.parq", "log/c.pq", "log/d.parquet.gzip"],
+        ["log/v1.2_000000000000", "log/v1.2_000000000001"],
+        ["log/20210101120000.parquet", "log/20210102120000.parquet"],
+        ["log/_PARTITIONDATE=2021-01-01/a.parquet"],
+    ],
+)
+def test_no_file_of_a_table_is_passed_over(tmp_path, names):
+    project = project_in(tmp_path, TABLES)
+    for index, name in enumerate(names):
+        file = export(tmp_path, name, pa.table({"id": [index]}))
+        file.rename(file.with_suffix(""))
+    (tmp_path / "export" / "LICENSE").write_text("terms")
+    (tmp_path / "export" / "log_$folder$").touch()
+    assert [(line.table, line.outcome) for line in project.run()] == [("raw.crm_log", "loaded")]
+    assert sorted(read_raw(project, "log")["id"].to_pylist()) == list(range(len(names)))
+
+
+def test_a_part_in_another_compression_fails_its_table(tmp_path):
+    export(tmp_path, "log/a", pa.table({"id": [1]}))
+    _, work = load_bytes(tmp_path, pa.compress(b'{"id": 2}', "zstd", asbytes=True), "log/b.json.zst", TABLES)
+    assert "log/b.json.zst is neither Parquet nor JSON" in work[0].error
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_two_columns_of_one_name_are_refused(tmp_path, nested):
+    table = pa.table([[1], [2]], names=["id", "id"])
+    if nested:
+        table = pa.table({"order": pa.StructArray.from_arrays([[1], [2]], ["id", "id"])})
+    export(tmp_path, "log", table)
+    assert f"two columns named {'order.' * nested}id" in project_in(tmp_path, TABLES).run()[0].error
+
+
+@pytest.mark.parametrize("held", [{"country": ["DE"]}, {"country": [None]}])
+def test_a_folder_key_that_the_file_also_has_is_one_column(tmp_path, held):
+    project = project_in(tmp_path, TABLES)
+    export(tmp_path, "log/Country=DE/a", pa.table(held))
+    project.run()
+    assert read_raw(project, "log").to_pylist() == [{"country": "DE"}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "row", "expected"),
+    [
+        ("TIMESTAMP", '{"v": "2021-01-01 09:00:00"}', datetime(2021, 1, 1, 9, tzinfo=UTC)),
+        ("TIMESTAMP", '{"v": "2021-01-01T10:00:00+01:00"}', datetime(2021, 1, 1, 9, tzinfo=UTC)),
+        ("NUMERIC", '{"v": 1234567890123.450000000}', Decimal("1234567890123.45")),
+        ("NUMERIC", '{"v": 1234567890.123456789}', "v needs quotes to keep all its digits"),
+        ("BYTES", '{"v": "AAAA----"}', "column v must be binary"),
+        ("STRING", '{"V": "a"}', "spells the key V in two ways"),
+    ],
+)
+def test_a_json_value_is_exact_or_refused(tmp_path, kind, row, expected):
+    project = project_in(tmp_path, TABLES)
+    (tmp_path / "export" / "log.schema.json").write_text(json.dumps([{"name": "v", "type": kind}]))
+    (tmp_path / "export" / "log.json").write_text(row)
+    (line,) = project.run()
+    if isinstance(expected, str):
+        assert expected in line.error
+    else:
+        assert read_raw(project, "log").to_pylist() == [{"v": expected}]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        pa.array(["a", "b", None, "a", "b", "c"]).dictionary_encode(),
+        pa.array([-1, 1, None, 1001, 1002, 5000], pa.timestamp("ns")),
+    ],
+    ids=["category", "nanoseconds"],
+)
+def test_the_key_types_of_pandas_can_split_a_table(tmp_path, key):
+    project = project_in(tmp_path, f'{TABLES}max_rows = 2\nsplit_by = ["key"]\n')
+    export(tmp_path, "log", table := pa.table({"id": range(6), "key": key}))
+    assert outcomes(project.run()) == {"all": "loaded"}
+    assert read_raw(project, "log").sort_by("id")["key"].cast(pa.string()) == table["key"].cast(pa.string())
 
 
 @pytest.mark.parametrize("second", ["log_20210102", "log_20210101_1"])

@@ -19,16 +19,27 @@ def key_type(schema: pa.Schema, column: str) -> pa.DataType:
         if name not in names:
             raise LakehaulError(f"split_by names {column!r}, which is not a column. {nearest(name, names)}")
         kind = kind.field(name).type
-    if pa.types.is_nested(kind) or pa.types.is_floating(kind):
+    kind = _comparable(kind)
+    if pa.types.is_nested(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
         raise LakehaulError(
             f"split_by cannot use {column!r} ({kind}). Choose a text, integer or time column."
         )
     return kind
 
 
+def _comparable(kind: pa.DataType) -> pa.DataType:
+    """The type that clauses compare in: pandas writes categories, and nanoseconds that SQL cannot spell."""
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        return pa.timestamp("us", kind.tz)
+    if pa.types.is_time64(kind):
+        return pa.time64("us")
+    return _comparable(kind.value_type) if pa.types.is_dictionary(kind) else kind
+
+
 def key_values(batch: pa.RecordBatch, column: str) -> pa.Array:
     top, *path = column.split(".")
-    return pc.struct_field(batch.column(top), path) if path else batch.column(top)
+    values = pc.struct_field(batch.column(top), path) if path else batch.column(top)
+    return values.cast(_comparable(values.type), safe=False)
 
 
 def matching(batch: pa.RecordBatch, clause: Clause) -> pa.RecordBatch:

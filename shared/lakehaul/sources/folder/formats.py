@@ -1,7 +1,7 @@
 """Parquet and JSON files as Arrow, under one schema for all the files of an object."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, reduce
 
 import pyarrow as pa
@@ -28,6 +28,10 @@ def inspect(
                 found.append(file.schema_arrow.remove_metadata())
                 rows = tuple(file.metadata.row_group(index).num_rows for index in range(file.num_row_groups))
             columns = found[-1].names
+            if twice := next(_repeated_names(found[-1]), None):
+                raise LakehaulError(
+                    f"{store.url(entry.key)} has two columns named {twice}. Export it with one renamed."
+                )
         else:
             from lakehaul.sources.folder import json_rows
 
@@ -45,6 +49,11 @@ def inspect(
         found.append(
             pa.schema(json_types.resolve(reduce(json_types.merge, structures), pa.struct(declared())))
         )
+        if twice := next(_repeated_names(found[-1], str.lower), None):
+            raise LakehaulError(
+                f"{store.url(name)} spells the key {twice} in two ways, in its rows or its schema. "
+                "Use one case throughout."
+            )
     if (structures and not any(sum(rows) for rows, _ in pieces)) or not any(found):
         raise LakehaulError(f"{store.url(entries[0].key)} is empty. Export it again, or remove it.")
     schema = found[0] if all(other.equals(found[0]) for other in found) else schemas.merge(found)
@@ -60,13 +69,29 @@ def read(
         from lakehaul.sources.folder import json_rows
 
         chunks = json_rows.read(store, key, size, schema)
-    from_folders = {name: value for name, value in files.folder_columns(key).items() if name in schema.names}
+    values = files.folder_columns(key)
+    from_folders = {name: values[own] for name, own in schemas.spellings(list(values), schema.names).items()}
     for chunk in chunks:
         for name, value in from_folders.items():
             if name not in chunk.schema.names or chunk.column(name).null_count == len(chunk):
                 column = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
                 chunk = chunk.select([n for n in chunk.schema.names if n != name]).append_column(name, column)
         yield schemas.conform(chunk, schema)
+
+
+def _repeated_names(
+    fields: Iterable[pa.Field], fold: Callable[[str], str] = str, path: str = ""
+) -> Iterator[str]:
+    seen = set()
+    for field in fields:
+        if fold(field.name) in seen:
+            yield path + field.name
+        seen.add(fold(field.name))
+        kind = field.type
+        while schemas.is_list(kind):
+            kind = kind.value_type
+        if pa.types.is_struct(kind):
+            yield from _repeated_names(kind, fold, f"{path}{field.name}.")
 
 
 def _is_parquet(store: Store, entry: Entry) -> bool:
@@ -102,6 +127,10 @@ def _with_folder_columns(schema: pa.Schema, entries: Sequence[Entry]) -> pa.Sche
     for name, texts in values.items():
         dated = all(files.partition_of(f"{name}={text or NULL_FOLDER}") for text in texts)
         by_date = dated and name == next(iter(values))
-        if name not in schema.names and not (by_date and name == "dt"):  # the lake's own folders say dt
-            schema = schema.append(pa.field(name, pa.date32() if by_date else pa.string()))
+        field = pa.field(name, pa.date32() if by_date else pa.string())
+        if own := schemas.spellings(schema.names, [name]).get(name):
+            if pa.types.is_null(schema.field(own).type):
+                schema = schema.set(schema.get_field_index(own), field.with_name(own))
+        elif not (by_date and name == "dt"):  # the lake's own folders say dt
+            schema = schema.append(field)
     return schema

@@ -6,6 +6,7 @@ Both quote their numbers and leave types unsaid, so values are read as text and 
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +51,10 @@ def survey(store: Store, key: str, size: int, declared: pa.Schema) -> tuple[int,
                 misfit = misfit if "[*]" in path else "json_type(line, ?) NOT IN ('NULL', ?)"
                 if number := _value(sql, f"SELECT min(number) FROM chunk WHERE {misfit}", path, kind):
                     raise ValueError(f"on line {number:,}, {path[2:]} is not an {kind.lower()}")
+            for name in json_types.bare_decimals(found, pa.struct(declared)):
+                long = rf'"{re.escape(name)}"\s*:\s*(\[([^\]]*,)?\s*)?-?[0.]*[1-9](\.?\d){{14,}}\.?[1-9]'
+                if number := _value(sql, "SELECT min(number) FROM chunk WHERE regexp_matches(line, ?)", long):
+                    raise ValueError(f"on line {number:,}, {name} needs quotes to keep all its digits")
             structure = json_types.merge(structure, found if isinstance(found, dict) else {})
             rows += len(chunk)
     return rows, structure

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator
 from datetime import time
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ _DECLARED = {
     "NUMERIC": pa.decimal128(38, 9),
     "BIGNUMERIC": pa.decimal256(76, 38),
 }
+_from_base64 = partial(base64.b64decode, validate=True)  # or it would drop what it does not know
 _JSON = {b"ARROW:extension:name": b"google:sqlType:json"}
 
 
@@ -80,6 +82,17 @@ def doubtful(found: Structure, declared: pa.DataType, path: str = "$") -> Iterat
         yield path, "OBJECT" if pa.types.is_struct(declared) else "ARRAY"
 
 
+def bare_decimals(found: Structure, declared: pa.DataType, name: str = "") -> Iterator[str]:
+    """Keys that are declared as decimals and may hold unquoted fractions, which are parsed as doubles."""
+    if pa.types.is_struct(declared) and isinstance(found, dict):
+        for field in declared:
+            yield from bare_decimals(found.get(field.name, "NULL"), field.type, field.name)
+    elif pa.types.is_list(declared) and isinstance(found, list):
+        yield from bare_decimals(found[0], declared.value_type, name)
+    elif pa.types.is_decimal(declared) and found in ("DOUBLE", "JSON"):
+        yield name
+
+
 def as_text(field: pa.Field) -> Structure:
     """The structure that reads every value of this field as text."""
     if pa.types.is_struct(field.type):
@@ -100,10 +113,11 @@ def cast(text: pa.Array, field: pa.Field, path: str = "") -> pa.Array:
         return pa.ListArray.from_arrays(text.offsets, values, type=kind)
     try:
         if kind in (pa.binary(), pa.time64("us")):
-            parse: Any = base64.b64decode if kind == pa.binary() else time.fromisoformat
+            parse: Any = _from_base64 if kind == pa.binary() else time.fromisoformat
             return pa.array([None if value is None else parse(value) for value in text.to_pylist()], kind)
         if kind == pa.timestamp("us", "UTC"):
-            text = pc.replace_substring(text, " UTC", "Z")
+            # As in BigQuery, a time with no zone is in UTC.
+            text = pc.replace_substring_regex(text, r"^([\d-]+[ T][\d:.]+)( UTC)?$", r"\1Z")
         return text.cast(kind)
     except ValueError as error:
         raise ValueError(f"column {name} must be {kind} ({error})") from None
