@@ -3,12 +3,14 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import typer
 
 from lakehaul.cli import build_app
-from tests.lakes import GA4, export_day, project_in
+from tests.lakes import GA4, TABLES, export, export_day, project_in
 
 DAY = "2021-01-01"
 LAKEHAUL = [sys.executable, "-m", "lakehaul"]
@@ -74,6 +76,27 @@ def test_help_and_an_idle_run_import_nothing_heavy(project, tmp_path):
         imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
         assert "typer" in imports
         assert not re.findall(rf"\| +({heavy})\b", imports)
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    project_in(tmp_path, TABLES)
+    export(tmp_path, "注文", pa.table({"id": [1]}))
+    environment = {**os.environ, "PYTHONIOENCODING": "latin-1"}
+    done = subprocess.run([*LAKEHAUL, "run"], cwd=tmp_path, capture_output=True, env=environment, check=True)
+    assert rb"raw.crm_\u6ce8\u6587" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_to_a_full_disk_is_one_plain_error(project, tmp_path):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*LAKEHAUL, "cost", "--json"], cwd=tmp_path, stdout=full, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, done.stderr) == (1, b"Error: the disk is full. Free some space and run again.\n")
+
+
+def test_dropping_a_source_with_nothing_loaded_says_so(project, cli):
+    assert "nothing to drop" in cli("drop", "ga4", "--yes", code=2).err
 
 
 def test_a_terminal_gets_progress_on_stderr_and_results_on_stdout(project, tmp_path):

@@ -284,6 +284,19 @@ def test_verify_finds_damage_and_reprocess_mends_it(tmp_path, damage, deep, says
     assert len(project.verify(deep=True)) == (says == "is in no manifest")
 
 
+def test_verify_finds_a_damaged_schema_and_its_advice_mends_it(tmp_path):
+    project = project_in(tmp_path, GA4)
+    export_day(tmp_path, FIRST, 5)
+    project.run()
+    [schema] = (tmp_path / "lake" / "control" / "schemas").iterdir()
+    schema.write_bytes(schema.read_bytes()[:-9])
+    [problem] = project.verify()
+    assert f"{schema} is damaged" in problem.problem
+    schema.unlink()
+    project.reprocess("ga4")
+    assert project.verify() == []
+
+
 def test_asking_again_during_a_backfill_reads_only_the_manifests_that_are_new(tmp_path, monkeypatch):
     project, read, get = project_in(tmp_path, GA4), [], Store.get
     watcher = Lake.open(project.config.lake)

@@ -21,6 +21,8 @@ def tables_named(config: Config, lake: Lake, name: str) -> list[str]:
     meant = [table for table in known if name in (table, table.partition(".")[2])]
     if len(meant) > 1:
         raise ConfigError(f"{name!r} could be {' or '.join(meant)}. Say which.")
+    if not meant and name in config.sources:
+        raise ConfigError(f"The lake has no raw table of the source {name}, so there is nothing to drop.")
     if not meant:
         raise ConfigError(
             f"The lake has no table or source named {name!r}. {nearest(name, known) if known else ''}"

@@ -1,8 +1,10 @@
 """The command line. Each module in `commands/` is one command, and imports what it needs only when run."""
 
+import errno
 import functools
 import gc
 import importlib
+import io
 import json
 import os
 import pkgutil
@@ -23,6 +25,12 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(**options: Any) -> None:
         try:
             command(**options)
+            sys.stdout.flush()
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            sys.stdout = sys.stderr  # or Python tries again on its way out
+            raise SystemExit("Error: the disk is full. Free some space and run again.") from None
         except LakehaulError as error:
             if options.get("as_json"):
                 print(json.dumps({"error": str(error)}))
@@ -56,6 +64,8 @@ def main() -> None:
     # numpy's linear algebra is never used, and its idle threads would spin on the cores that encode.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it looks through every installed package
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no failure
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()()
     finally:

@@ -14,18 +14,28 @@ _LOADED: dict[str, pa.Schema] = {}  # ids are content hashes, so this holds for 
 
 def save(store: Store, schema: pa.Schema) -> str:
     data = schema.serialize().to_pybytes()
-    schema_id = hashlib.sha256(data).hexdigest()[:20]
-    store.create(f"control/schemas/{schema_id}.arrow", data)
+    store.create(f"control/schemas/{(schema_id := _id_of(data))}.arrow", data)
     return schema_id
 
 
 def load(store: Store, schema_id: str) -> pa.Schema:
     if schema_id not in _LOADED:
-        key = f"control/schemas/{schema_id}.arrow"
-        if (stored := store.get(key)) is None:
-            raise LakehaulError(f"{store.url(key)} is missing. Restore it, or reprocess the table.")
-        _LOADED[schema_id] = pa.ipc.read_schema(pa.py_buffer(stored.data))
+        _LOADED[schema_id] = read(store, schema_id)
     return _LOADED[schema_id]
+
+
+def read(store: Store, schema_id: str) -> pa.Schema:
+    """From the lake itself, where `load` may answer from memory."""
+    key = f"control/schemas/{schema_id}.arrow"
+    if (stored := store.get(key)) is None:
+        raise LakehaulError(f"{store.url(key)} is missing. Restore it, or reprocess the table.")
+    if _id_of(stored.data) != schema_id:
+        raise LakehaulError(f"{store.url(key)} is damaged. Restore it, or delete it and reprocess the table.")
+    return pa.ipc.read_schema(pa.py_buffer(stored.data))
+
+
+def _id_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]
 
 
 def merge(schemas: Sequence[pa.Schema]) -> pa.Schema:

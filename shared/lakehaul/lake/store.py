@@ -226,6 +226,8 @@ def _explain(error: Exception, what: str, *, local: bool) -> LakehaulError:
         return LakehaulError(
             f"{what}: the bucket or container does not exist. Create it, or correct the URL."
         )
+    if local and "Not a directory" in detail:
+        return LakehaulError(f"{what}: a file is where that path needs a folder.")
     if isinstance(error, FileNotFoundError) or (local and "os error 2)" in detail):
         return GoneError(f"{what}: it does not exist.")
     denied = PermissionError | exceptions.PermissionDeniedError | exceptions.UnauthenticatedError

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lakehaul.errors import LakehaulError
-from lakehaul.lake import Lake, parquet
+from lakehaul.lake import Lake, parquet, schemas
 from lakehaul.lake.layout import RawTable, parse_file_name, raw_tables
 from lakehaul.lake.raw import file_keys
 from lakehaul.lake.store import Entry, Store
@@ -44,6 +44,12 @@ def verify(context: Context, source: str, selection: Selection, *, deep: bool) -
         for (table, version, _), fault in zip(checks, faults, strict=True)
         if fault
     ]
+    users = {version.schema_id: table for table, version, _ in checks}
+    for schema_id, table in users.items():
+        try:
+            schemas.read(lake.store, schema_id)
+        except LakehaulError as error:
+            problems.append(Problem(table=table.sql_name, partition="", problem=str(error)))
     for entry in (entry for key, entry in stored.items() if key not in listed and key.endswith(".parquet")):
         partition = (parse_file_name(entry.name) or ("", 0))[0]
         for table in raw_tables(source, [entry.key.split("/")[2]]):

@@ -55,7 +55,8 @@ class FolderDataset:
 
     def objects(self, wanted: Callable[[str], bool], *, partitions: bool) -> Sequence[SourceObject]:
         if self._store.folder and not self._store.folder.is_dir():
-            raise LakehaulError(f"The folder {self._store.location} does not exist. Correct `from`.")
+            state = "is a file, not a folder" if self._store.folder.exists() else "does not exist"
+            raise LakehaulError(f"{self._store.location} {state}. Correct `from`.")
         self._listed = files.group(self._store.list())
         return [
             SourceObject(name, files.version(entries), partition)
