@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from lakehaul.errors import ConfigError
-from tests.derive.shop import DAILY, DATED
+from tests.derive.shop import DAILY, DATED, Shop
 
 
 def test_rows_outside_the_range_are_an_error(shop):
@@ -104,3 +104,11 @@ def test_verify_finds_a_lost_file_and_reprocess_mends_it(shop):
     assert [(p.partition, "is missing" in p.problem) for p in shop.project.verify()] == [("2021-01-02", True)]
     shop.project.reprocess("daily")
     assert shop.project.verify() == []
+
+
+def test_a_folder_that_delta_cannot_read_back_is_refused(tmp_path):
+    shop = Shop(tmp_path / "a%2Fb")
+    shop.sell(1, 1)
+    shop.model("daily", DAILY)
+    assert "Rename that folder" in shop.errors()["curated.daily", "2021-01-01"]
+    assert not list(shop.folder.glob("lake/curated/**/*.*"))
