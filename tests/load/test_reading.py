@@ -149,7 +149,8 @@ def test_decimal_commas_make_a_lone_point_a_thousands_mark_whatever_the_separato
 def test_only_a_time_of_day_makes_timestamp_the_suggested_type():
     known = read("Id,X\n1,2022-06-17\n")[1]
     assert 'types.X = "timestamp"' in refusal("Id,X\n1,2022-06-17 10:00\n", known)
-    assert 'types.X = "text"' in refusal("Id,X\n1,44729\n", known)
+    assert 'types.X = "text"' in refusal("Id,X\n1,soon\n", known)
+    assert "a spreadsheet's day number" in refusal("Id,X\n1,44729\n", known)
 
 
 def test_declared_types_null_values_and_encodings():

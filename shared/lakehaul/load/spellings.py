@@ -47,6 +47,8 @@ _TIME = (
 _MOMENTS = [re.compile(pattern + _TIME, re.IGNORECASE | re.ASCII) for pattern in (*_DATES, *_EXPECTED_DATES)]
 
 MOMENT = "(?i)" + re.sub(r"\?P<\w+>", "?:", f"(?:{'|'.join(_DATES)}){_TIME}")
+_DAY_NUMBER = "[1-7][0-9]{4}(?:[.,][0-9]+)?"
+"""Excel counts days from 1900 or from 1904, and a file does not say which."""
 _OVER_12 = "(?:1[3-9]|2[0-9]|3[01])"
 DATE_WITH = {
     "dmy": f"{_OVER_12}[-/.][0-9]{{1,2}}[-/.].+",
@@ -92,6 +94,10 @@ def moment(text: str, order: str | None, *, short_years: bool) -> date | datetim
     """A date, or a time with or without an offset. Digits past the microsecond are dropped."""
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _MOMENTS)), None)
     if match is None:
+        if re.fullmatch(_DAY_NUMBER, text):
+            raise SpellingError(
+                "looks like a spreadsheet's day number. Format the column as dates, and save again"
+            )
         raise OtherTypeError("is not a date or time")
     parts = match.groupdict()
     if "first" in parts:
