@@ -1,9 +1,11 @@
 import shutil
+from pathlib import Path
 
 import deltalake
 import pyarrow.parquet as pq
 import pytest
 
+from lakehaul.load import commit
 from tests.load.shop import WITHOUT_AT, day, order
 
 
@@ -153,14 +155,58 @@ def test_a_corrected_file_can_lower_its_own_order_by(shop):
     assert shop.rows("orders") == [(1, 0, 10), (2, 0, 20)]
 
 
-def test_reprocess_applies_a_setting_that_changes_which_row_is_newest(shop):
+@pytest.mark.parametrize("files_in_a_commit", [1, 9])
+def test_rows_that_lost_to_a_mistyped_order_by_win_once_it_is_corrected(shop, monkeypatch, files_in_a_commit):
+    monkeypatch.setattr(commit, "MAX_FILES", files_in_a_commit)
+    shop.put("orders", 1, order(1, 1, 10, modified=5))
+    shop.put("orders", 2, *(order(number, 1, 99, modified=31) for number in (1, 2, 3)))
+    shop.load("orders", 3, order(2, 1, 30, modified=3), order(3, 1, 30, modified=1))
+    shop.load("orders", 2, *(order(number, 1, 20, modified=2) for number in (1, 2, 3)))
+    assert shop.rows("orders") == [(1, 0, 10), (2, 0, 30), (3, 0, 20)]
+    assert {line.action for line in shop.run()} == {"skip"}
+
+
+def test_a_file_that_is_put_back_after_a_correction_competes_again(shop):
+    shop.put("orders", 1, order(1, 1, 99, modified=31))
+    name = shop.put("orders", 2, order(1, 1, 20, modified=2))
+    shop.run()
+    Path(shop.root, "inbox/orders", name).unlink()
+    shop.load("orders", 1, order(1, 1, 10))
+    shop.load("orders", 2, order(1, 1, 20, modified=2))
+    assert shop.rows("orders") == [(1, 0, 20)]
+
+
+def test_a_correction_does_not_apply_new_settings_to_old_files(shop):
+    shop.set("orders", columns=["OrderID", "CustomerKey", "Modified"])
+    shop.load("orders", 1, order(1, 1))
+    shop.set("orders", timezone="Asia/Tokyo")
+    shop.load("orders", 2, order(2, 1, modified=31))
+    shop.load("orders", 2, order(2, 1, modified=2))
+    assert shop.rows("orders")[0] == (1, 0, day(1))
+
+
+def test_a_late_file_gains_nothing_from_a_correction_of_other_keys(shop):
+    shop.load("orders", 2, order(1, 1, 20, modified=2), order(2, 1, 99))
+    shop.put("orders", 1, order(1, 1, 10, modified=1))
+    shop.load("orders", 2, order(2, 1, 20))
+    assert shop.rows("orders") == [(1, 0, 20), (2, 0, 20)]
+
+
+def test_a_spreadsheets_day_number_is_named_as_one(shop):
+    shop.put("orders", 1, "1,1,1,44562.5,2022-01-01")
+    assert "line 2, column Ordered: '44562.5' looks like a spreadsheet's day number" in shop.errors()[0]
+
+
+@pytest.mark.parametrize("files_in_a_commit", [1, 9])
+def test_reprocess_applies_a_setting_that_changes_which_row_is_newest(shop, monkeypatch, files_in_a_commit):
+    monkeypatch.setattr(commit, "MAX_FILES", files_in_a_commit)
     shop.set("orders", date_order="mdy", columns=["OrderID", "CustomerKey", "Quantity", "Modified"])
-    shop.put("orders", 1, "1,1,10,,05/01/2022 00:00")
-    shop.load("orders", 2, "1,1,20,,01/02/2022 00:00")
-    assert shop.rows("orders", "Quantity") == [(10,)]
+    shop.put("orders", 1, "1,1,10,,05/01/2022 00:00", "2,1,20,,01/02/2022 00:00")
+    shop.load("orders", 2, "1,1,20,,01/02/2022 00:00", "2,1,10,,05/01/2022 00:00")
+    assert shop.rows("orders", "Quantity") == [(10,), (10,)]
     shop.set("orders", date_order="dmy")
     shop.project.reprocess("orders")
-    assert shop.rows("orders", "Quantity", "Modified") == [(20, day(1).replace(month=2))]
+    assert shop.rows("orders", "Quantity", "Modified") == [(20, day(1).replace(month=2))] * 2
 
 
 def test_without_order_by_a_late_file_loses_even_to_a_repeat_of_old_values(shop):

@@ -10,7 +10,7 @@ from lakehaul.config.star import DimensionSettings, FactSettings
 from lakehaul.errors import LakehaulError
 from lakehaul.lake.attempts import Attempt, AttemptOutcome
 from lakehaul.load import keys
-from lakehaul.load.chunks import FILE, ORIGIN, TIME, with_origin
+from lakehaul.load.chunks import with_origin
 from lakehaul.load.dimension import Dimension
 from lakehaul.load.fact import Fact
 from lakehaul.load.inbox import Arrival, RejectedError, too_large
@@ -41,7 +41,7 @@ class Batch:
     def __post_init__(self) -> None:
         self._started, self._columns, self._files = now(), self.table.columns, dict(self.table.files)
         self._reader = Reader(self.table.settings, _member_columns(self.table))
-        self._reread: list[dict[str, object]] = []
+        self._reread = False
 
     def read(self, waiting: Sequence[Due]) -> None:
         """Take as many of the files as fit. They are read after the state, so none is older than it knows."""
@@ -99,10 +99,11 @@ class Batch:
             attempt.but(rows_to_load=len(rows), rows_loaded=len(kept), rows_set_aside=len(rows) - len(kept))
         )
         self.parts.append(with_origin(kept, time, arrival.name))
-        if any(file.time == time for file in earlier):
-            self._reread.append({TIME: time, FILE: arrival.name})
+        self._reread |= any(file.time == time for file in earlier)
         self._columns = columns
-        self._files[_entry(arrival)] = LoadedFile(version=arrival.version, digest=digest, time=time)
+        self._files[_entry(arrival)] = LoadedFile(
+            version=arrival.version, digest=digest, time=time, reading=self.table.reading
+        )
         return None
 
     def _pass(self, due: Due, outcome: AttemptOutcome, context: str, error: str | None = None) -> None:
@@ -136,7 +137,7 @@ class Batch:
         if isinstance(settings, DimensionSettings):
             kind: Dimension | Fact = Dimension(table, settings, self._columns)
         else:
-            kind = Fact(table, settings, self._columns, pa.Table.from_pylist(self._reread, pa.schema(ORIGIN)))
+            kind = Fact(table, settings, self._columns, reread=self._reread)
         draft = kind.draft
         if anew:
             draft.sound.clear()
@@ -147,6 +148,8 @@ class Batch:
             table.delta.discard(draft.added)
             raise
 
+        if isinstance(kind, Fact) and kind.demoted:
+            self._call_back()
         attempts = list(self.loaded)
         if upkeep:
             attempts.append(self._attempt(None, "built", upkeep))
@@ -168,6 +171,13 @@ class Batch:
         )
         _clean(table, state)
         return state
+
+    def _call_back(self) -> None:
+        """Rows that lost are only in their files. Under other settings, a file would not give the same rows."""
+        read = {attempt.partition for attempt in self.loaded}
+        for name, file in self._files.items():
+            if name not in read and file.reading in (None, self.table.reading):
+                self._files[name] = file.but(again=True)
 
 
 def _entry(arrival: Arrival) -> str:

@@ -24,10 +24,12 @@ def _held(lookup: str) -> str:
 
 class Fact:
     def __init__(
-        self, table: Table, settings: FactSettings, columns: Sequence[Column], reread: pa.Table
+        self, table: Table, settings: FactSettings, columns: Sequence[Column], *, reread: bool
     ) -> None:
-        """`reread` has the time and name of each incoming file that was loaded before."""
+        """`reread` says that one of the incoming files was loaded before."""
         self.draft = Draft(table, columns, [pa.field(_held(name), pa.int64()) for name in settings.lookups])
+        self.demoted = False
+        """A file lowered the `order_by` of a row that stood, so one that had lost to it may now be the newest."""
         self._table, self._settings, self._reread = table, settings, reread
         self._values = [column.name for column in columns]
         self._shown = settings.columns or list(dict.fromkeys([*self._values, *settings.lookups]))
@@ -42,7 +44,9 @@ class Fact:
 
     def apply(self, files: Sequence[pa.Table]) -> State:
         incoming = pa.concat_tables(files or [self.draft.read(None)])
-        if len(files) > 1:
+        if len(files) > 1 and self._reread:  # even a row that loses takes back what its file said before
+            incoming = keys.ordered(incoming, self._settings.key)
+        elif len(files) > 1:
             incoming = keys.winners(incoming, self._settings.key, self._precedence)
         written = each(self._follow, self.draft.route(incoming), CORES)
         return self._table.state.but(chunks=tuple(chunk for chunks in written for chunk in chunks))
@@ -56,8 +60,9 @@ class Fact:
         rows = self._upserted(self._bound(before) if rebind else before, route.incoming)
         return [self._described(*written) for written in self.draft.write(chunk, before, rows, self.show)]
 
-    def _upserted(self, rows: pa.Table, incoming: pa.Table) -> pa.Table:
+    def _upserted(self, rows: pa.Table, arrivals: pa.Table) -> pa.Table:
         key = self._settings.key
+        incoming = keys.winners(arrivals, key, self._precedence) if self._reread else arrivals
         if not (len(rows) and len(incoming)):
             return self._bound(incoming) if len(incoming) else rows
         match = keys.matches(rows, incoming, key)
@@ -68,8 +73,12 @@ class Fact:
         for name in map(_held, self._settings.lookups):
             new = _replaced(new, name, pc.if_else(repeats, old[name], None))
         is_newer = keys.not_before(new, old, self._precedence)
-        if len(self._reread):  # what a file said before has no standing, however high its `order_by`
-            is_newer |= keys.matches(old, self._reread, [TIME, FILE]) >= 0
+        if self._reread and not is_newer.all():
+            # What a file said of a key before has no standing, however high its `order_by`.
+            is_void = keys.matches(old.filter(~is_newer), arrivals, [*key, TIME, FILE]) >= 0
+            is_newer[~is_newer] = is_void
+            if is_void.any():
+                self.demoted = True
         wins = np.flatnonzero(is_newer)
         choice = np.arange(len(rows))
         choice[hit[wins]] = len(rows) + wins

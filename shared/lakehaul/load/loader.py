@@ -22,6 +22,8 @@ class Loader:
     def __init__(self, table: Table, run: str, tell: Observer, *, force: bool = False) -> None:
         self.table, self._run, self._observer, self._force = table, run, tell, force
         self._done: set[str] = set()
+        self._sound: set[str] = set()
+        """Of those done, the files that could be read. A later file's correction can make them due again."""
         self._asked, self.has_told = force, False
 
     def load(self, arrivals: Sequence[Arrival]) -> None:
@@ -61,7 +63,10 @@ class Loader:
             if due.error:
                 self._done.add(due.arrival.name)
                 self._tell(line(table, due).but(outcome="failed"))
-        return [due for due in found if not due.error]
+        if waiting := [due for due in found if not due.error]:
+            return waiting
+        again = {name for name in self._sound if name in table.files and table.files[name].again}
+        return table.due(arrival for arrival in arrivals if arrival.in_inbox and arrival.name in again)
 
     def _step(self, table: Table, waiting: Sequence[Due], upkeep: str | None) -> None:
         from lakehaul.load.commit import Batch
@@ -79,7 +84,11 @@ class Loader:
             self._tell(_outcome(attempt))
         if batch.notes:
             table.keep_notes(table.notes | batch.notes)
-        self._done.update(attempt.partition for attempt in attempts if attempt.object)
+        outcomes = {attempt.partition: attempt.outcome for attempt in attempts if attempt.object}
+        self._done.update(outcomes)
+        self._sound = {
+            name for name in {*self._sound, *outcomes} if outcomes.get(name) not in ("failed", "missing")
+        }
 
 
 def line(table: Table, due: Due) -> Work:

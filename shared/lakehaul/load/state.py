@@ -67,8 +67,10 @@ class LoadedFile(Record):
     """Empty for a file that is to be read again, or that was not in the inbox."""
     digest: str
     time: datetime
+    reading: str | None = None
+    """A fingerprint of the settings that it was read with."""
     again: bool = False
-    """The config has since asked for a column that was not kept."""
+    """It may hold what was not kept: a column since asked for, or a row that lost to one since corrected."""
 
 
 class Mark(Record):

@@ -13,6 +13,7 @@ from lakehaul.load.inbox import Arrival
 from lakehaul.load.state import Column, LoadedFile, Mark, Note, Notes, State, fingerprint, folder
 
 _LAYOUT = {"key", "order_by", "columns", "types", "surrogate_key", "lookups", "timezone"}
+_READING = {"encoding", "decimal", "date_order", "null_values", "timezone"}
 
 
 def section(config: Config, name: str) -> DimensionSettings | FactSettings:
@@ -35,6 +36,7 @@ class Table:
         self.settings = section(config, name)
         self.delta = DeltaTable.open(lake.store, name, self.settings.path)
         self.layout = fingerprint(self.settings.model_dump(include=_LAYOUT))
+        self.reading = fingerprint(self.settings.model_dump(include=_READING))[:8]
         self.rows = f"rows/{fingerprint(self.settings.path)[:8]}"
         """Where source rows are written. A table that a change of `path` leaves behind so keeps its own."""
 
@@ -131,7 +133,7 @@ class Table:
             if force or not arrival.in_inbox:
                 found.append(Due(arrival, "asked for"))
             elif not loaded or loaded.again or loaded.version != arrival.version:
-                reason = "new file" if not loaded else "new columns" if loaded.again else "file changed"
+                reason = "new file" if not loaded else "read again" if loaded.again else "file changed"
                 note = self.notes.get(arrival.name)
                 if note is None or note.version != arrival.version:
                     found.append(Due(arrival, reason))
