@@ -322,6 +322,22 @@ def test_user_shards_are_raw_tables_too(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "name", ["2021/01/events_20210102", "events_20210102 (1)", "analytics_1.Events_2021-01-02"]
+)
+def test_a_misnamed_or_misplaced_day_is_named_unless_it_is_loaded(tmp_path, name):
+    project = project_in(tmp_path, GA4)
+    export_day(tmp_path, DAY, 3)
+    export(tmp_path, name, events("2021-01-02", 3))
+    work = project.run()
+    assert outcomes(work) == {DAY: "loaded", "2021-01-02": "missing"}
+    assert f"{name}.parquet is not loaded" in work[1].reason
+    proper = export_day(tmp_path, "2021-01-02", 3)
+    assert outcomes(project.run()) == {DAY: "skipped", "2021-01-02": "loaded"}
+    proper.unlink()
+    assert {line.state for line in project.status()} == {"fresh"}
+
+
 def test_a_missing_or_foreign_folder_is_named(tmp_path):
     assert "holds no GA4 export" in project_in(tmp_path, GA4).run()[0].error
     assert (

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lakehaul import curated
 from lakehaul.config import Config
+from lakehaul.errors import LakehaulError
 from lakehaul.lake import Lake, raw
 from lakehaul.lake.delta import DeltaTable
 from lakehaul.lake.layout import hive_keys
@@ -51,12 +52,16 @@ def read(config: Config) -> list[Listed]:
 def _raw(config: Config, lake: Lake) -> Iterator[Listed]:
     for source in config.sources:
         for table, versions in lake.manifests.of_source(source).items():
+            try:
+                schema = raw.file_schema(lake.store, versions.values())
+            except LakehaulError as error:
+                raise type(error)(f"{table.sql_name}: {error}") from error
             yield Listed(
                 "raw",
                 table.name,
                 f"{table.table} of the source {source}, with its columns unchanged.",
                 lake.store.url(table.root),
-                schema=raw.file_schema(lake.store, versions.values()),
+                schema=schema,
                 folders=tuple(hive_keys(max(versions))),
             )
 

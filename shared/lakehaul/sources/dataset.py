@@ -41,6 +41,9 @@ class Dataset(Protocol):
     def objects(self, wanted: Callable[[str], bool], *, partitions: bool) -> Sequence[SourceObject]:
         """The wanted objects; with `partitions`, a partitioned table as one object for each."""
 
+    def passed_over(self, wanted: Callable[[str], bool]) -> list[str]:
+        """The data files that `objects` last saw and that belong to no wanted object."""
+
     def count(self, found: Found) -> Count: ...
 
     def tally(self, count: Count, column: str, within: Clause, grain: int) -> tuple[Sequence[Run], int]:

@@ -1,6 +1,7 @@
 """Which shards of a GA4 export to load."""
 
 import re
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -25,6 +26,7 @@ _SHARDS = {
 }
 TABLES = {table for table, _, _ in _SHARDS.values()}
 _SHARD_NAME = re.compile(rf"({'|'.join(_SHARDS)})_\d{{8}}")
+_LIKE_EVENTS = re.compile(r"events[-_ ]?(\d{4})[-_]?(\d\d)[-_]?(\d\d)", re.IGNORECASE)
 
 
 def is_settled(day: date, timezone: str) -> bool:
@@ -34,7 +36,7 @@ def is_settled(day: date, timezone: str) -> bool:
 def find(settings: Ga4Settings, dataset: Dataset) -> Listing:
     """The best shard of each table and date."""
     best: dict[tuple[str, Partition], Found] = {}
-    for shard in dataset.objects(lambda name: bool(_SHARD_NAME.fullmatch(name)), partitions=False):
+    for shard in dataset.objects(_is_shard, partitions=False):
         prefix, partition = shard_of(shard.name)
         if partition is None:
             continue
@@ -60,4 +62,21 @@ def find(settings: Ga4Settings, dataset: Dataset) -> Listing:
         for found in unstable
         if is_settled(found.partition.day or date.max, settings.timezone)
     ]
+    gaps += _misplaced(dataset.passed_over(_is_shard))
     return Listing([found for found in best.values() if settings.intraday or found.kind != "intraday"], gaps)
+
+
+def _is_shard(name: str) -> bool:
+    return bool(_SHARD_NAME.fullmatch(name))
+
+
+def _misplaced(keys: list[str]) -> Iterator[Gap]:
+    """Files that look like a day's export. They may be copies, so they are named and not loaded."""
+    for key in keys:
+        if match := _LIKE_EVENTS.search(key):
+            name = f"events_{''.join(match.groups())}"
+            if day := shard_of(name)[1]:
+                reason = (
+                    f"{key} is not loaded; if it is that day's export, put it directly in `from` as {name}"
+                )
+                yield Gap(table="events", partition=day, reason=reason)

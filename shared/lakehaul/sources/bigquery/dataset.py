@@ -79,6 +79,9 @@ class BigQueryDataset:
         with gcp.explained(f"list {self._settings.location}"):
             return find(self._client, self._dataset, wanted)
 
+    def passed_over(self, wanted: Callable[[str], bool]) -> list[str]:
+        return []  # a dataset has no files
+
     def count(self, found: Found) -> Count:
         with self._explained("count", found):
             if (table := self._table(self._dataset.table(found.object))) is None:

@@ -64,6 +64,10 @@ class FolderDataset:
             for partition, entries in self._members(name, split=partitions).items()
         ]
 
+    def passed_over(self, wanted: Callable[[str], bool]) -> list[str]:
+        unwanted = (members for name, members in self._listed.items() if not wanted(name))
+        return [entry.key for members in unwanted for entries in members.values() for entry in entries]
+
     def count(self, found: Found) -> Count:
         from lakehaul.sources.folder import formats
 
