@@ -74,6 +74,25 @@ def test_what_would_come_out_wrong_is_refused(sql, cause):
         translate(f"SELECT {sql}")
 
 
+@pytest.mark.parametrize(
+    "union",
+    [
+        "SELECT * FROM a UNION ALL SELECT * FROM b",
+        "SELECT [s] FROM a UNION ALL SELECT [s] FROM a UNION ALL (SELECT [s] FROM b)",
+        ", c AS (SELECT s FROM a UNION DISTINCT SELECT s FROM b) SELECT s.x FROM c",
+    ],
+)
+def test_a_union_of_struct_columns_needs_the_same_fields(session, union):
+    def run(fields):
+        sql = f"WITH a AS (SELECT STRUCT(1 AS x, 2 AS y) AS s), b AS (SELECT STRUCT({fields}) AS s) {union}"
+        return session.sql(sql, lambda _: TABLE).fetchall()
+
+    assert len(set(map(repr, run("3 AS X, 4 AS y")))) == 2
+    for fields in ("3 AS u, 4 AS v", "3 AS y, 4 AS x"):
+        with pytest.raises(LakehaulError, match=r"different fields: \(x, y\) and"):
+            run(fields)
+
+
 @pytest.mark.parametrize("name", ["NET.REG_DOMAIN", "NET.IP_FROM_STRING"])
 def test_a_missing_function_is_named_as_it_was_written(name):
     with pytest.raises(LakehaulError, match=f"no {name}"):

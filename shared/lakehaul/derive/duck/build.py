@@ -39,7 +39,7 @@ class Change:
 def build(job: Job, stored: StoredTables, previous: DeltaTable, memory: int) -> Change:
     change = Change()
     try:
-        with open_session(stored, memory) as session:
+        with open_session(stored, memory, built_in=job.table.source is not None) as session:
             if job.table.embedded:
                 parts = [Workspace(part, previous, memory, stored, session) for part in _each_partition(job)]
                 small = all(part.raw_rows <= SMALL_ROWS for part in parts)

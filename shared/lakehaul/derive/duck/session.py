@@ -12,7 +12,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from lakehaul.derive import analysis, filters
-from lakehaul.derive.duck import arrays, columns
+from lakehaul.derive.duck import arrays, columns, unions
 from lakehaul.derive.duck.connection import connect
 from lakehaul.derive.duck.scans import Scan
 from lakehaul.derive.duck.translate import translate
@@ -31,8 +31,9 @@ _STEADY_FAILURE = re.compile(
 
 
 class Session:
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+    def __init__(self, connection: duckdb.DuckDBPyConnection, *, built_in: bool = False) -> None:
+        """The SQL of a `built_in` table is spared the checks that are meant for a user's."""
+        self.connection, self._built_in = connection, built_in
         self.failures: list[BaseException] = []
         """What went wrong in reading inputs. DuckDB passes on only the text."""
         self._numbers = itertools.count()
@@ -70,7 +71,13 @@ class Session:
             place.set("this", exp.to_identifier(view))
             place.set("db", None)
             place.set("catalog", None)
-        return _as_int64(self.connection.sql(translate(tree, parameters, fields, thorough=True)))
+
+        def bound(query: exp.Expr) -> duckdb.DuckDBPyRelation:
+            return self.connection.sql(translate(query, parameters, fields, thorough=True))
+
+        if not self._built_in:
+            unions.check(tree, bound)
+        return _as_int64(bound(tree))
 
     def _register(self, view: str, scan: Scan, schema: pa.Schema) -> None:
         direct = self._direct(scan, pa.schema(scan.schema.field(name) for name in schema.names))
@@ -145,14 +152,14 @@ def _as_int64(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
 
 
 @contextmanager
-def open_session(stored: StoredTables, memory: int) -> Iterator[Session]:
+def open_session(stored: StoredTables, memory: int, *, built_in: bool = False) -> Iterator[Session]:
     """DuckDB's errors leave the block as lakehaul's."""
     root = stored.lake.store.location
     places = [f"{root}/raw", f"{root}/curated", *filter(None, stored.paths.values())]
     with connect(
         memory, [str(Path(place).absolute()) for place in places if "://" not in place]
     ) as connection:
-        session = Session(connection)
+        session = Session(connection, built_in=built_in)
         try:
             yield session
         except (duckdb.Error, OSError, pa.ArrowException) as error:
