@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 from tests.load.shop import day, order
 
@@ -114,3 +115,12 @@ def test_a_column_like_one_of_the_dimensions_own_must_be_left_out(shop):
     shop.set("customers", columns=["City"])
     shop.run()
     assert versions(shop) == [(1, 1, "Lyon", 1, day(1), None)]
+
+
+def test_a_file_with_a_mistyped_year_never_becomes_the_active_version(shop):
+    shop.put("customers", 1, "1,Lyon")
+    mistyped = Path(shop.root, "inbox/customers", shop.put("customers", "22020102000000000.csv", "1,Porto"))
+    assert "its time, 2202-01-02, is over 31 days ahead" in shop.errors()[0]
+    mistyped.rename(mistyped.with_name("20220102000000000.csv"))
+    shop.load("customers", 3, "1,Turin")
+    assert [row[2] for row in shop.history()] == ["Lyon", "Porto", "Turin"]

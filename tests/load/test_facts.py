@@ -185,6 +185,15 @@ def test_a_correction_does_not_apply_new_settings_to_old_files(shop):
     assert shop.rows("orders")[0] == (1, 0, day(1))
 
 
+def test_a_change_of_order_by_chooses_the_winners_anew(shop):
+    shop.put("orders", 1, order(1, 1, 10, modified=3), order(2, 1, 10, modified=3), order(2, 1, 20))
+    shop.load("orders", 2, order(1, 1, 20))
+    for order_by, quantity in ((None, 20), ("Modified", 10)):
+        shop.set("orders", order_by=order_by)
+        shop.run()
+        assert shop.rows("orders", "Quantity") == [(quantity,)] * 2
+
+
 def test_a_late_file_gains_nothing_from_a_correction_of_other_keys(shop):
     shop.load("orders", 2, order(1, 1, 20, modified=2), order(2, 1, 99))
     shop.put("orders", 1, order(1, 1, 10, modified=1))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 import pyarrow as pa
 
@@ -23,6 +24,8 @@ from lakehaul.threads import each
 MAX_FILES = 250
 MAX_BYTES = 128 * 2**20
 """Small files share a commit, up to this many and this size, so that a backlog rewrites each chunk rarely."""
+MAX_AHEAD = timedelta(days=31)
+"""Renaming a loaded file does not take back its rows, so a mistyped year must be caught first."""
 
 
 @dataclass
@@ -88,6 +91,11 @@ class Batch:
         ):
             return self._pass(replace(due, reason="already loaded"), "unchanged", digest)
 
+        if not earlier and arrival.time > now() + MAX_AHEAD:
+            raise RejectedError(
+                f"its time, {arrival.time:%Y-%m-%d}, is over {MAX_AHEAD.days} days ahead, so it would outrank every "
+                "file until then. Put the right time in its name"
+            )
         rows, columns = self._reader.read(data, self._columns, again=twin is not None)
         order = [name for name in rows.column_names if name == settings.order_by]
         kept, time = keys.winners(rows, settings.key, order), twin.time if twin else arrival.time
@@ -156,6 +164,7 @@ class Batch:
         attempts[-1] = attempts[-1].but(bytes=sum(file.size for file in draft.added))
         state = state.but(
             revision=state.revision + 1,
+            order_by=settings.order_by or "",
             layout=table.layout,
             columns=self._columns,
             files=self._files,

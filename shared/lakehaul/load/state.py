@@ -70,7 +70,7 @@ class LoadedFile(Record):
     reading: str | None = None
     """A fingerprint of the settings that it was read with."""
     again: bool = False
-    """It may hold what was not kept: a column since asked for, or a row that lost to one since corrected."""
+    """It may hold what was not kept: a column since asked for, or a row that lost and may now win."""
 
 
 class Mark(Record):
@@ -92,6 +92,8 @@ class State(Record):
     revision: int = 0
     is_dimension: bool
     key: tuple[str, ...]
+    order_by: str | None = None
+    """What chose the rows that were kept, empty if nothing did. None if that was not recorded."""
     layout: str = ""
     """A fingerprint of the settings that decide what the table shows."""
     columns: tuple[Column, ...] = ()

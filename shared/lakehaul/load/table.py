@@ -87,8 +87,8 @@ class Table:
 
     @cached_property
     def files(self) -> dict[str, LoadedFile]:
-        """The files that were loaded. When the settings ask for another column, all are read again."""
-        if self._unkept:
+        """The files that were loaded. When the settings ask for another column or order, all are read again."""
+        if self._unkept or self.state.order_by not in (None, self.settings.order_by or ""):
             return {name: file.but(again=True) for name, file in self.state.files.items()}
         return self.state.files
 
