@@ -117,3 +117,9 @@ def test_a_longer_grain_is_refused(shop):
     shop.run()
     shop.model("daily", DAILY, DATED + 'grain = "month"')
     assert "grain has changed" in shop.errors()["curated.daily", ""]
+
+
+def test_keep_days_true_is_not_one_day(shop):
+    shop.model("daily", DAILY, f"{DATED}keep_days = true")
+    with pytest.raises(ConfigError, match="keep_days"):
+        shop.run()

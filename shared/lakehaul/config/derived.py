@@ -52,7 +52,7 @@ class TableSettings(Settings):
     """Overrides `build.engine`."""
     path: Location | None = None
     """A folder or URL for the Delta table, in place of `curated/NAME` in the lake."""
-    keep_days: PositiveInt | None = None
+    keep_days: Annotated[PositiveInt, Field(strict=True)] | None = None
     """Delete partitions older than this many days, and do not build them again."""
     require_partition_filter: bool | None = None
     """Overrides `build.require_partition_filter`."""
