@@ -48,20 +48,21 @@ def _reach(place: exp.Table, columns: Collection[str]) -> tuple[int, int, set[st
     """The days before `@begin` and after `@end` that the filters let through, and the periods they round to."""
     lows, highs = [], []
     for term in conditions(place, columns):
-        if isinstance(term, exp.Between) and _is_date(term.this):
+        if isinstance(term, exp.Between) and is_date(term.this):
             lows.append(term.args["low"])
             highs.append(term.args["high"])
         elif isinstance(term, exp.GT | exp.GTE | exp.LT | exp.LTE):
             left, right = term.this, term.expression
-            if _is_date(left) or _is_date(right):
-                is_low = isinstance(term, exp.GT | exp.GTE) == _is_date(left)
-                (lows if is_low else highs).append(right if _is_date(left) else left)
+            if is_date(left) or is_date(right):
+                is_low = isinstance(term, exp.GT | exp.GTE) == is_date(left)
+                (lows if is_low else highs).append(right if is_date(left) else left)
     low = next(filter(None, (_shift(bound, "begin", -1) for bound in lows)), None)
     high = next(filter(None, (_shift(bound, "end", 1) for bound in highs)), None)
     return (low[0], high[0], low[1] | high[1]) if low and high else None
 
 
-def _is_date(node: exp.Expr) -> bool:
+def is_date(node: exp.Expr) -> bool:
+    """Whether it is a column, or the same date in another type or spelling."""
     while _respells(node):
         node = node.this
     if isinstance(node, exp.DateFromParts):

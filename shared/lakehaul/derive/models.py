@@ -10,7 +10,7 @@ from sqlglot import exp
 from lakehaul.config import Config
 from lakehaul.config.base import nearest
 from lakehaul.config.derived import ModelSettings
-from lakehaul.derive import alignment, analysis, anchors, snapshots
+from lakehaul.derive import alignment, analysis, anchors, mixing, snapshots
 from lakehaul.derive.tables import Check, Input, Table, digest, not_null, unique
 from lakehaul.errors import ConfigError
 
@@ -78,6 +78,12 @@ def _model(
         checks.append(Check(label, sql))
 
     logic = [base.fingerprint, *sorted(analysis.fingerprint(check.sql) for check in checks)]
+    # A year or a month is only a part of a date.
+    dates = {column for name in inputs for column in date_columns(name) or ()} - {"year", "month"}
+    column = settings.partition_by
+    if column and settings.max_days is None and mixing.mixes_days(tree, {*dates, column.lower()}):
+        logic.append("one partition at a time")
+        base = replace(base, settings=settings.model_copy(update={"max_days": 1}))
     ordered = tuple(inputs[name] for name in sorted(inputs))
     return replace(
         base,
