@@ -2,6 +2,7 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from lakehaul.config import Config
@@ -82,13 +83,16 @@ class Catalog:
         for name in (source.name for source in table.inputs):
             versions = self._versions(table, name)
             if coming := dict.fromkeys((upcoming or {}).get(name, ()), Stamp("upcoming", now())):
-                versions = Versions({**versions.partitions, **coming}, versions.complete_from)
+                versions = replace(versions, partitions={**versions.partitions, **coming})
             if not versions.partitions and name not in state.seen and not self._exists(name):
                 loaded = self.stored.raw_names() if name.startswith("raw.") and not table.source else []
                 raise MissingError(
                     f"{name} has nothing in it yet. {nearest(name, loaded) if loaded else ''}".strip()
                 )
             inputs[name] = versions
+        known = {name: versions.date_columns for name, versions in inputs.items() if versions.date_columns}
+        if known and table.realigned:
+            table = replace(table.realigned(known), settings=table.settings)
         return Assessment(table, state, inputs, now(), window, forced_before)
 
     def _exists(self, name: str) -> bool:

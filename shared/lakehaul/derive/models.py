@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sqlglot import exp
@@ -33,7 +34,11 @@ def table(config: Config, name: str, date_columns: DateColumns) -> Table:
         _check_parameters(tree, dated=base.by_dates)
         base = replace(base, sql=sql, fingerprint=analysis.fingerprint(sql))
         if isinstance(settings, ModelSettings):
-            return _model(config, base, tree, settings, date_columns)
+            aligned = partial(_model, config, base, tree, settings)
+            return replace(
+                aligned(date_columns),
+                realigned=lambda known: aligned(lambda name: known.get(name) or date_columns(name)),
+            )
         inputs = tuple(Input(name, "all") for name in _places(tree))
         return replace(base, inputs=inputs, fingerprint=digest(base.fingerprint, settings.key))
     except ConfigError as error:
@@ -102,7 +107,7 @@ def _inferred(base: Table, tree: exp.Expr, date_columns: DateColumns) -> dict[st
     inputs = {}
     for name, tables in _places(tree).items():
         columns = date_columns(name) if base.by_dates else ()
-        if columns is None:  # a BigQuery table: whatever is compared with the dates is taken for its date
+        if columns is None:  # a BigQuery table: until it is `realigned`, any column may be its date
             columns = {column.name.lower() for column in tree.find_all(exp.Column)}
         inputs[name] = alignment.infer(name, tables, columns)
     return inputs

@@ -32,6 +32,8 @@ class Versions:
     partitions: Mapping[Partition, Stamp]
     complete_from: date | None = None
     """A partition that reached this day or later and has disappeared was emptied. Any other has expired."""
+    date_columns: tuple[str, ...] = ()
+    """Those that tell its partitions' dates, in lower case, if only BigQuery knows them."""
 
 
 class Built(Record):

@@ -74,6 +74,8 @@ class Table:
     """With `fills_gaps`: it may give rows that come from no input, as a list of dates does."""
     dated_by: tuple[Input, ...] = ()
     """If not all of `inputs`: those that decide which days have rows, aligned as the query alone reads them."""
+    realigned: "Callable[[Mapping[str, tuple[str, ...]]], Table] | None" = field(default=None, compare=False)
+    """A model as it is aligned once these inputs' date columns are known."""
     checks: tuple[Check, ...] = ()
     details_sql: str | Callable[[], str] | None = None
     """GoogleSQL like a check's, giving the `partition_by` column and INT64 counts for `status`."""

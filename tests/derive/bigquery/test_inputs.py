@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from lakehaul import config as configs
+from lakehaul import curated
 from lakehaul.derive.bigquery import references
 from lakehaul.derive.bigquery.inputs import Inputs
 from lakehaul.derive.bigquery.people import parameters
@@ -58,6 +59,30 @@ def test_only_the_written_partition_changes_and_a_missing_one_was_emptied(bigque
     ]
     assert after.complete_from == date.min
     assert now() - after.partitions["2021-01-02"].changed_at < timedelta(minutes=30)
+
+
+@pytest.mark.parametrize(
+    ("where", "first", "last"),
+    [
+        ("day BETWEEN @begin AND @end", date(2021, 1, 3), date(2021, 1, 3)),
+        (
+            "shipped BETWEEN @begin AND @end AND day BETWEEN @begin - 2 AND @end",
+            date(2021, 1, 1),
+            date(2021, 1, 3),
+        ),
+        ("shipped BETWEEN @begin AND @end", None, None),
+    ],
+)
+def test_only_the_partitioning_column_aligns_a_table(bigquery, tmp_path, where, first, last):
+    bigquery.put("p.crm.orders", orders(1, 2, 3), **BY_DAY)
+    bigquery.put("p.out.other", orders(1))
+    (tmp_path / "m.sql").write_text(f"SELECT shipped, amount FROM `p.crm.orders` WHERE {where}")
+    model = {"sql": "m.sql", "partition_by": "shipped"}
+    build = {"engine": "bigquery", "dataset": "p.out"}
+    config = configs.parse({"lake": "lake", "build": build, "models": {"m": model}}, tmp_path)
+    catalog = curated.catalog(config, Lake.open(config.lake))
+    found = catalog.assess(catalog.tables["curated.m"], Window(date(2021, 1, 3), date(2021, 1, 3)))
+    assert found.job(found.decisions, found.state).windows == {"p.crm.orders": Window(first, last)}
 
 
 def test_a_partition_old_enough_to_expire_does_not_count_as_emptied(bigquery, inputs):

@@ -17,6 +17,8 @@ from lakehaul.sources.bigquery import listing
 from lakehaul.sources.dataset import SourceObject
 from lakehaul.sources.tables import shard_of
 
+_INGESTION_TIME = ("_partitiontime", "_partitiondate")
+
 
 def of_name(warehouse: Warehouse, name: str) -> Versions:
     if "INFORMATION_SCHEMA" in name.upper() or name.endswith(".__TABLES__"):
@@ -30,7 +32,8 @@ def of_name(warehouse: Warehouse, name: str) -> Versions:
         )
         if not shards:
             raise LakehaulError(f"{name} matches no table. Check the name, in which case matters.")
-        return Versions(_by_day([(item.partition or shard_of(item.name)[1], item) for item in shards]))
+        dated = _by_day([(item.partition or shard_of(item.name)[1], item) for item in shards])
+        return Versions(dated, date_columns=("_table_suffix", "event_date", *_INGESTION_TIME))
     described = warehouse.get(table)
     if described.table_type not in listing.READABLE:
         return Versions({WHOLE: of_view(warehouse, described)})
@@ -40,7 +43,8 @@ def of_name(warehouse: Warehouse, name: str) -> Versions:
     # A partition that is gone was emptied, unless it is old enough to have expired.
     life = scheme.expiration_ms
     complete_from = (now() - timedelta(milliseconds=life)).date() + timedelta(1) if life else date.min
-    return Versions({UNDATED: _stamp([]), **_by_day([(o.partition, o) for o in objects])}, complete_from)
+    partitions = {UNDATED: _stamp([]), **_by_day([(o.partition, o) for o in objects])}
+    return Versions(partitions, complete_from, (scheme.field.lower(),) if scheme.field else _INGESTION_TIME)
 
 
 def of_view(warehouse: Warehouse, view: bigquery.Table) -> Stamp:
