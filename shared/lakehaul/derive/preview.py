@@ -148,7 +148,7 @@ def status(catalog: Catalog, table: Table, window: Window) -> list[PartitionStat
         problem = PartitionStatus(table=table.sql_name, partition="", state=state, reason=str(error))
         return [problem] if unassessed(table, error) else []
     stale = any(decision.kind != "fresh" for decision in assessment.decisions)
-    failures = Failures(catalog.lake.store, table) if stale else None
+    failures = Failures(catalog.lake.store, assessment.table) if stale else None
     lines = []
     for decision in assessment.decisions:
         failure = failures.of(decision) if failures and decision.kind != "fresh" else None
