@@ -9,7 +9,9 @@ from tests.derive.shop import DAILY, ROLLING, Shop
 
 RANGE = "BETWEEN @begin AND @end"
 SALES = f"raw.s_sales WHERE dt {RANGE}"
+CALENDAR = "SELECT d AS dt, SUM(amount) AS n FROM UNNEST(GENERATE_DATE_ARRAY(@begin, @end)) AS d"
 MIXING = [
+    f"{CALENDAR} JOIN raw.s_sales s ON s.dt <= d WHERE s.dt BETWEEN @begin - 1 AND @end GROUP BY 1",
     f"SELECT dt, id FROM {SALES} QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY dt) = 1",
     f"SELECT dt, SUM(amount) OVER w AS n FROM {SALES} WINDOW w AS (ORDER BY dt)",
     f"SELECT * FROM (SELECT dt, SUM(amount) OVER (PARTITION BY id ORDER BY dt ROWS 1 PRECEDING) AS n FROM raw.s_sales WHERE dt BETWEEN @begin - 1 AND @end) WHERE dt {RANGE}",
@@ -24,6 +26,7 @@ MIXING = [
 SEPARATE = [
     DAILY,
     ROLLING,
+    f"{CALENDAR} LEFT JOIN raw.s_sales s ON s.dt = d AND s.dt {RANGE} GROUP BY 1",
     "WITH p AS (SELECT @begin AS b, @end AS e) SELECT dt, COUNT(*) FROM raw.s_sales, p WHERE dt BETWEEN b AND e GROUP BY 1",
     f"SELECT dt AS d, COUNT(*) FROM {SALES} GROUP BY ALL",
     f"SELECT DISTINCT dt, id FROM {SALES}",

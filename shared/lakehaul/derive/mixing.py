@@ -52,8 +52,8 @@ def mixes_days(tree: exp.Expr, date_columns: Collection[str]) -> bool:
         tables = [
             clause
             for clause in (source, *joins)
-            if not isinstance(clause.this, exp.Unnest)
-            and (ranged(clause.this) or clause.this.alias_or_name.lower() in filtered)
+            if ranged(clause.this)
+            or (not isinstance(clause.this, exp.Unnest) and clause.this.alias_or_name.lower() in filtered)
         ]
         return (
             # A subquery in an expression, as after IN, is not matched up by day.
@@ -63,6 +63,9 @@ def mixes_days(tree: exp.Expr, date_columns: Collection[str]) -> bool:
             or not all(any(map(is_day, keys)) for keys in _groupings(select))
         )
 
+    for calendar in tree.find_all(exp.GenerateDateArray):
+        if isinstance(calendar.parent, exp.Unnest) and ranged(calendar):
+            dates.update(name.lower() for name in calendar.parent.alias_column_names)
     for alias in reversed(list(tree.find_all(exp.Alias))):
         if is_day(alias):
             dates.add(alias.alias.lower())
