@@ -51,14 +51,14 @@ def _history(folder: Path) -> None:
     (folder / "in").mkdir()
     for number in range(DAYS):
         pq.write_table(pa.table({"n": [number]}), folder / f"in/t_{FIRST + timedelta(number):%Y%m%d}.parquet")
-    config = 'lake = "lake"\nbuild.max_days = 400\n[sources.s]\ntype = "tables"\nfrom = "in"\n'
+    config = 'lake = "lake"\n[sources.s]\ntype = "tables"\nfrom = "in"\n'
     for number in range(MODELS):
         source, before = f"curated.m{number - 1}" if number else "raw.s_t", 6 * (number % 2)
         (folder / f"m{number}.sql").write_text(
             f"SELECT * FROM (SELECT dt, MAX(n) OVER (ORDER BY dt ROWS {before} PRECEDING) AS n FROM {source} "
             f"WHERE dt BETWEEN @begin - {before} AND @end) WHERE dt >= @begin"
         )
-        config += f'[models.m{number}]\nsql = "m{number}.sql"\npartition_by = "dt"\n'
+        config += f'[models.m{number}]\nsql = "m{number}.sql"\npartition_by = "dt"\nmax_days = 400\n'
     (folder / "lakehaul.toml").write_text(config)
     assert sum(line.outcome == "built" for line in Project(folder / "lakehaul.toml").run()) == DAYS * MODELS
 
