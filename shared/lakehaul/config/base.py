@@ -7,11 +7,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
 
 from lakehaul.records import Name
 
-__all__ = ["ByteSize", "Cron", "File", "Location", "Name", "Settings", "nearest"]
+__all__ = ["ByteSize", "Cron", "File", "KeepDays", "Location", "Name", "Settings", "nearest"]
 
 _CRON_RANGES = {
     "minute": range(60),
@@ -77,3 +85,5 @@ File = Annotated[Path, AfterValidator(_file)]
 Location = Annotated[str, AfterValidator(_location)]
 """A URL, or a folder relative to lakehaul.toml."""
 Cron = Annotated[str, AfterValidator(_cron)]
+KeepDays = Annotated[PositiveInt, Field(strict=True)]
+"""Strict, or `true` would keep one day."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from lakehaul.config.base import ByteSize, File, Location, Settings
+from lakehaul.config.base import ByteSize, File, KeepDays, Location, Settings
 
 EngineName = Literal["duckdb", "bigquery"]
 Period = Literal["day", "week", "isoweek", "month"]
@@ -52,7 +52,7 @@ class TableSettings(Settings):
     """Overrides `build.engine`."""
     path: Location | None = None
     """A folder or URL for the Delta table, in place of `curated/NAME` in the lake."""
-    keep_days: Annotated[PositiveInt, Field(strict=True)] | None = None
+    keep_days: KeepDays | None = None
     """Delete partitions older than this many days, and do not build them again."""
     require_partition_filter: bool | None = None
     """Overrides `build.require_partition_filter`."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
 
-from lakehaul.config.base import ByteSize, Cron, Location, Settings
+from lakehaul.config.base import ByteSize, Cron, KeepDays, Location, Settings
 from lakehaul.records import now
 
 
@@ -18,7 +18,6 @@ def _one_name(name: str) -> str:
 
 
 _Excluded = tuple[Annotated[str, AfterValidator(_one_name)], ...]
-_Days = Annotated[PositiveInt, Field(strict=True)]  # or `true` would keep one day
 
 
 class SourceSettings(Settings):
@@ -32,7 +31,7 @@ class SourceSettings(Settings):
     """The most rows in a file, and in a batch by keys. A larger partition is split."""
     schedule: Cron = "15 * * * *"
     """When a deployment looks for changes, in UTC."""
-    keep_days: _Days | dict[str, _Days] | None = None
+    keep_days: KeepDays | dict[str, KeepDays] | None = None
     """Delete raw partitions older than this, and do not load them. One number, or `{ events = 400 }`."""
     exclude_columns: _Excluded | dict[str, _Excluded] = ()
     """Columns that never reach the lake, such as `["geo.city"]`, or `{ customers = ["email"] }`."""
