@@ -55,12 +55,6 @@ def catalog(config: Config, lake: Lake) -> Catalog:
     return Catalog(config, lake, tables(config))
 
 
-def delta_locations(config: Config) -> dict[str, str]:
-    """The folder or URL of each derived table that is kept as Delta."""
-    kept = (table for table in tables(config) if table.settings.engine == "duckdb")
-    return {table.name: _location(config, table) for table in kept}
-
-
 def plan(config: Config, lake: Lake, selection: Selection, upcoming: list[Work]) -> list[Work]:
     """What `run` would build once the `upcoming` loads are done."""
     known = catalog(config, lake)

@@ -7,7 +7,6 @@ names in its app transaction.
 
 import hashlib
 import json
-import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -209,7 +208,7 @@ class DeltaTable:
         caller sees to it that the files which stay can be read with it (`delta_types.evolve`).
         A field's `comment` metadata is its description.
         """
-        if self.store.folder and (("\\" in self.url and os.sep == "/") or unquote(self.url) != self.url):
+        if self.store.folder and ("\\" in self.url or unquote(self.url) != self.url):
             self.discard(add)  # delta-rs would commit, and then not find its own log
             raise LakehaulError(
                 f"A Delta table cannot be kept in {self.url}, whose path holds a backslash or a % escape. "
