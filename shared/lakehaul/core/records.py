@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 # These become path segments and SQL names, so nothing that could escape either is allowed.
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,62}$")]
-RawName = Annotated[str, StringConstraints(pattern=r"^\w{1,200}$")]
+RawName = Annotated[str, StringConstraints(pattern=r"^\w+$", max_length=200)]
 RequestId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]{0,199}$")]
 
 
