@@ -58,6 +58,8 @@ class Value:
     is_whole: bool = False
     """A FLOAT64 that was an INT64, and so is finite and not tiny."""
     is_never_null: bool = False
+    pieces: tuple[str, ...] = ()
+    """SQL for texts that make this one when joined, passing over NULLs. An outer CONCAT takes them as they are."""
     parts: tuple["Value", ...] | None = None
     """Of a struct or an array that is written in place."""
     field_of: tuple["Value", int] | None = None

@@ -102,7 +102,8 @@ def _in_array(value: Value, items: Value) -> str:
 
 def _first_present(*options: Value) -> Value:
     sql = f"coalesce({', '.join(option.sql for option in options)})"
-    return Value(sql, options[0].type, is_never_null=options[-1].is_never_null)
+    pieces = (options[0].sql,) if [option.constant for option in options[1:]] == [""] else ()
+    return Value(sql, options[0].type, is_never_null=options[-1].is_never_null, pieces=pieces)
 
 
 def _connected(operator: str, decisive: str, *terms: Value) -> str:

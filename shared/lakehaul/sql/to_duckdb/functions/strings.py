@@ -65,7 +65,8 @@ rule("LENGTH, BYTE_LENGTH, OCTET_LENGTH", "BYTES -> INT64", "octet_length($0)")
 
 def _joined(*pieces: Value) -> Value:
     if all(piece.is_never_null for piece in pieces):  # DuckDB's function is faster, but passes over NULLs
-        return Value(f"concat({', '.join(piece.sql for piece in pieces)})", types.STRING, is_never_null=True)
+        flat = tuple(sql for piece in pieces for sql in piece.pieces or [piece.sql])
+        return Value(f"concat({', '.join(flat)})", types.STRING, is_never_null=True, pieces=flat)
     return Value(f"({' || '.join(piece.sql for piece in pieces)})", pieces[0].type)
 
 
