@@ -1,4 +1,5 @@
 import tempfile
+import threading
 import time
 from itertools import accumulate
 
@@ -19,10 +20,17 @@ def chunk(start, rows, text=""):
     return pa.record_batch([list(range(start, start + rows)), [text] * rows], schema=SCHEMA)
 
 
-def write(folder, streams, max_rows=10**6, expected_rows=None):
+def write(folder, streams, max_rows=10**6, expected_rows=None, **more):
     store = Store(str(folder))
     files = writers.write_files(
-        store, "out", "{}.parquet".format, SCHEMA, streams, max_rows=max_rows, expected_rows=expected_rows
+        store,
+        "out",
+        "{}.parquet".format,
+        SCHEMA,
+        streams,
+        max_rows=max_rows,
+        expected_rows=expected_rows,
+        **more,
     )
     assert [(entry.name, entry.size) for entry in store.list()] == [(file.name, file.size) for file in files]
     return files, [pq.ParquetFile(f"{folder}/out/{file.name}") for file in files]
@@ -54,6 +62,34 @@ def test_rows_that_grow_do_not_make_a_huge_row_group(tmp_path, monkeypatch):
     sizes = [file.read_row_group(index).nbytes for file in opened for index in range(file.num_row_groups)]
     assert sum(file.metadata.num_rows for file in opened) == 15_000
     assert max(sizes) < 2.2 * 2**20
+
+
+def test_a_large_chunk_is_a_row_group_and_is_freed_before_the_next_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "ROW_GROUP_BYTES", 2**22)
+    held = []
+
+    def stream():
+        yield chunk(0, 5_000)
+        for _ in range(3):
+            held.append(pa.total_allocated_bytes())
+            yield chunk(0, 10_000, "x" * 1_000)
+
+    _, (file,) = write(tmp_path, [stream()], expected_rows=1)
+    groups = [file.metadata.row_group(index).num_rows for index in range(file.num_row_groups)]
+    assert groups == [5_000, 10_000, 10_000, 10_000]
+    assert max(held) - held[0] < 5 * 10**6
+
+
+def test_sized_streams_do_not_wait_for_the_first_chunk(tmp_path, monkeypatch):
+    monkeypatch.setattr(writers, "CORES", 2)
+    both_started = threading.Barrier(2, timeout=60)
+
+    def stream(start):
+        both_started.wait()
+        yield chunk(start, 5_000)
+
+    files, _ = write(tmp_path, [stream(0), stream(5_000)], sized=True)
+    assert sum(file.rows for file in files) == 10_000
 
 
 def test_a_failing_stream_leaves_nothing(tmp_path):

@@ -17,6 +17,8 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 _MOST_BYTES = 16 * 2**20
 """A reader keeps every different value of a row group, and copies them all into each chunk."""
 _SPELT_AT_ONCE = 1024
+_FIRST_LOOK = 4096
+"""So many rows nearly always use all of a short dictionary."""
 
 
 def repeating(footer: pq.FileMetaData) -> list[str]:
@@ -92,9 +94,10 @@ def _without_unused(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _weeded(array: pa.DictionaryArray) -> pa.DictionaryArray:
-    is_used = pc.inverse_permutation(array.indices, max_index=len(array.dictionary) - 1).is_valid()
-    if not is_used.false_count:
-        return array
+    for indices in (array.indices[:_FIRST_LOOK], array.indices):
+        is_used = pc.inverse_permutation(indices, max_index=len(array.dictionary) - 1).is_valid()
+        if not is_used.false_count:
+            return array
     places = pc.cumulative_sum(is_used.cast(pa.int32()), start=-1)
     return pa.DictionaryArray.from_arrays(
         places.take(array.indices), array.dictionary.filter(is_used), safe=False

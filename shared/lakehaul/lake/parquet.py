@@ -1,9 +1,12 @@
-"""Streaming Parquet in and out of a store, in memory that does not depend on the file's size or shape."""
+"""Streaming Parquet in and out of a store, in memory that does not depend on the file's size or shape.
+
+A loop's variable would keep a large chunk while the next is made, so the loops that chunks pass through delete it.
+"""
 
 import base64
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -68,6 +71,7 @@ def read(
                 rows = min(most, rows_in(limit, chunk), 128 * rows)
                 file.reader.set_batch_size(rows)
                 yield chunk
+                del chunk
 
 
 def read_as(
@@ -119,17 +123,29 @@ def write(
         buffered = pa.output_stream(sink, buffer_size=2**22)
         with buffered, pq.ParquetWriter(buffered, held_as, store_schema=False, **options) as writer:
             writer.add_key_value_metadata(_stored(schema))
-            group, size = [], 0
-            given = chain([first] if first else [], chunks)
-            for chunk in chain.from_iterable(dictionaries.conform(each, held_as) for each in given):
-                group.append(chunk)
-                rows += len(chunk)
-                if (size := size + chunk.nbytes) >= ROW_GROUP_BYTES:
-                    writer.write_table(dictionaries.row_group(group))
-                    group, size = [], 0
-            if group:
-                writer.write_table(dictionaries.row_group(group))
+            given = map(dictionaries.conform, chain([first] if first else [], chunks), repeat(held_as))
+            for group in _row_groups(chain.from_iterable(given)):
+                writer.write_table(group)
+                rows += len(group)
+                del group
         return DataFile(name=key.rpartition("/")[2], rows=rows, size=upload.tell(), checksum=sink.checksum)
+
+
+def _row_groups(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """A chunk that fills a row group has one to itself, since joining dictionaries copies every column."""
+    group: list[pa.RecordBatch] = []
+    size = 0
+    for chunk in chunks:
+        if (own := chunk.nbytes) >= ROW_GROUP_BYTES and group:
+            yield dictionaries.row_group(group)
+            group = []
+        group.append(chunk)
+        del chunk
+        if (size := size + own) >= ROW_GROUP_BYTES:
+            yield dictionaries.row_group(group)
+            group, size = [], 0
+    if group:
+        yield dictionaries.row_group(group)
 
 
 def _stored(schema: pa.Schema) -> dict[bytes, bytes]:

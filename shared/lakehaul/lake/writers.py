@@ -74,9 +74,13 @@ def write_files(
     max_rows: int,
     expected_rows: int | None,
     memory: int = 0,
+    sized: bool = False,
     encoding: parquet.Encoding | None = None,
 ) -> list[DataFile]:
-    """Drain the streams into files of at most `max_rows`: at least one, and none left behind on failure."""
+    """Drain the streams into files of at most `max_rows`: at least one, and none left behind on failure.
+
+    Streams that are `sized`, to fit in memory together and be worth a writer each, all start at once.
+    """
     feed, numbers = _Feed(streams), itertools.count()
     files: list[DataFile] = []
     followers: list[Future[None]] = []
@@ -85,19 +89,22 @@ def write_files(
         key = posixpath.join(folder, name(next(numbers)))
         files.append(parquet.write(store, key, schema, chunks, encoding))
 
+    def add_writers(wanted: int) -> None:
+        more = min(CORES, wanted) - 1 - len(followers)
+        followers.extend(_ENCODERS.submit(drain, leading=False) for _ in range(more))
+
     def drain(*, leading: bool) -> None:
         try:
+            if leading and sized:
+                add_writers(len(streams))
             chunks, allocated = iter(feed), pa.total_allocated_bytes()
             held: list[pa.RecordBatch] = []
             while chunk := held.pop() if held else next(chunks, None):
                 if leading:  # only now is it known how large a row and a reader are
-                    if (cost := pa.total_allocated_bytes() - allocated) >= HEAVY_READER_BYTES:
+                    if not sized and (cost := pa.total_allocated_bytes() - allocated) >= HEAVY_READER_BYTES:
                         feed.at_once = memory // cost
                     share = parquet.rows_in(BYTES_PER_WRITER, chunk)
-                    writers = len(streams) if expected_rows is None else expected_rows // share
-                    followers.extend(
-                        _ENCODERS.submit(drain, leading=False) for _ in range(min(CORES, writers) - 1)
-                    )
+                    add_writers(len(streams) if expected_rows is None else expected_rows // share)
                     leading = False
                 write_file(_one_file(chunk, chunks, held, max_rows))
         except BaseException:
@@ -131,6 +138,7 @@ def _one_file(
         yield chunk.slice(0, room)
         if (room := room - len(chunk)) <= 0:
             return
+        del chunk
 
 
 def _joined(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -146,5 +154,6 @@ def _joined(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if size >= parquet.CHUNK_BYTES // 4 or len(chunk) >= parquet.CHUNK_ROWS // 4:
             yield pa.concat_batches(small) if len(small) > 1 else chunk
             small, size = [], 0
+        del chunk
     if small:
         yield pa.concat_batches(small)

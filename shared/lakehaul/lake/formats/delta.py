@@ -120,6 +120,7 @@ class DeltaTable:
         max_rows: int = FILE_ROWS,
         expected_rows: int | None = None,
         memory: int = 0,
+        sized: bool = False,
         encoding: "Encoding | None" = None,
         statistics: Collection[str] = (),
     ) -> list[File]:
@@ -136,18 +137,20 @@ class DeltaTable:
         column, day = partition or (None, None)
         stored = pa.schema(field for field in delta_types.storable(schema) if field.name != column)
         folder = f"{column}={day}/" if partition else ""
+
+        def conform(batch: pa.RecordBatch) -> pa.RecordBatch:
+            return delta_types.conform(batch, dictionaries.like(stored, batch.schema))
+
         written = writers.write_files(
             self.store,
             self.key(folder),
             delta_files.namer(stored),
             stored,
-            [
-                (delta_types.conform(batch, dictionaries.like(stored, batch.schema)) for batch in stream)
-                for stream in streams
-            ],
+            [map(conform, stream) for stream in streams],
             max_rows=max_rows,
             expected_rows=expected_rows,
             memory=memory,
+            sized=sized,
             encoding=encoding,
         )
         self.store.delete(self.key(folder + file.name) for file in written if not file.rows)
