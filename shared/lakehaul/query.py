@@ -18,11 +18,12 @@ from lakehaul.core.names import TableName
 from lakehaul.core.partitions import Window
 from lakehaul.core.retry import retry
 from lakehaul.engines.duckdb import scans
-from lakehaul.engines.duckdb.session import open_session, quoted
+from lakehaul.engines.duckdb.session import open_session
 from lakehaul.lake import Lake
 from lakehaul.lake.audit_log import AuditRecord
 from lakehaul.sql import parsing, substitution
 from lakehaul.sql.quoting import identifier, literal
+from lakehaul.sql.to_duckdb.values import quoted
 from lakehaul.transform import snapshots, user_sql
 from lakehaul.transform.graph import ModelGraph
 

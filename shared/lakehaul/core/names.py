@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-_LAYERS = ("raw", "curated", "control")
+LAYERS = ("raw", "curated", "control")
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class TableName:
     @classmethod
     def parse(cls, text: str) -> Self:
         layer, dot, name = text.partition(".")
-        return cls(layer, name) if dot and layer in _LAYERS else cls("", text)
+        return cls(layer, name) if dot and layer in LAYERS else cls("", text)
 
     @classmethod
     def curated(cls, name: str) -> Self:

@@ -9,9 +9,9 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lakehaul.core.errors import ConfigError
+from lakehaul.core.names import LAYERS
 from lakehaul.sql.syntax.tokens import MAX_SQL_BYTES, tokenize
 
-LAKE_SCHEMAS = ("raw", "curated", "control")
 _WITH = "_LET"
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of statements that `parse` refuses anyway
@@ -82,7 +82,7 @@ def _aliases_around(table: exp.Table) -> set[str]:
             clauses = [outer.args.get("from_"), *(outer.args.get("joins") or ())]
             aliases |= {clause.this.alias_or_name.lower() for clause in clauses if clause}
         inner = outer
-    return aliases - set(LAKE_SCHEMAS)
+    return aliases - set(LAYERS)
 
 
 def bare(sql: str) -> str:

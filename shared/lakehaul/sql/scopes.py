@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 
 from sqlglot import exp
 
-from lakehaul.sql.parsing import LAKE_SCHEMAS, parse
+from lakehaul.core.names import LAYERS
+from lakehaul.sql.parsing import parse
 
 Node = TypeVar("Node", bound=exp.Expr, covariant=True)
 
@@ -24,7 +25,7 @@ class Query:
                 self._ctes[id(table)] = table, cte
             elif isinstance(table.this, exp.Identifier | exp.Dot):
                 parts = [part.name for part in table.parts]
-                if len(parts) == 2 and parts[0].lower() in LAKE_SCHEMAS:
+                if len(parts) == 2 and parts[0].lower() in LAYERS:
                     parts[0] = parts[0].lower()
                 self.tables.setdefault(".".join(parts), []).append(Source(table, self))
 

@@ -48,6 +48,8 @@ class Streams:
     """Counts for `status`, read once the streams are drained."""
     expected_rows: int | None = None
     """Roughly, so that a small partition gets one file."""
+    sized: bool = False
+    """Whether the streams fit in memory together, and each is worth a writer."""
 
 
 @dataclass(frozen=True)

@@ -214,6 +214,15 @@ def test_events_that_hash_alike_all_stay_with_ids_of_their_own(tmp_path, monkeyp
     assert built.equals(in_order(tmp_path / "backwards", "events"))
 
 
+def test_ids_that_are_alike_even_when_hashed_again_fail_the_day(tmp_path, monkeypatch):
+    monkeypatch.setattr(farmhash, "Fingerprint64", lambda text: 42)
+    exports.write(tmp_path / "export", person("u", hit(), hit(at=1)))
+    exports.configure(tmp_path)
+    errors = [line.error for line in Project(tmp_path / "lakehaul.toml").run() if line.error]
+    assert "are not unique" in errors[0]
+    assert not list(tmp_path.glob("lake/curated/web_events/*/*.parquet"))
+
+
 def test_a_day_that_does_not_reconcile_leaves_the_table_as_it_was(tmp_path, cli):
     exports.write(tmp_path / "export", person("u", hit(), hit(at=1)))
     exports.configure(tmp_path)

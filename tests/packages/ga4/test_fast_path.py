@@ -1,6 +1,9 @@
 """Where the Arrow path repeats a rule, it gives what the SQL gives."""
 
 import random
+import shutil
+import subprocess
+import sys
 from datetime import date, timedelta
 
 import pyarrow as pa
@@ -112,9 +115,20 @@ def test_distinct_rows_stay_apart_however_many_columns_differ():
     columns = {f"c{n}": [*range(300), 0, None] for n in range(12)}
     table = pa.table(columns | {"s": [{"a": "x"}] * 300 + [{"a": None}, None]})
     twice = pa.concat_tables([table, table])
-    places, indices = distinct(twice)
-    assert len(places) == len(table)
-    assert twice.take(places).take(indices).equals(twice)
+    different, indices = distinct(twice)
+    assert pa.table(different).equals(table)
+    assert table.take(indices).equals(twice)
+
+
+def test_events_are_built_without_importing_sqlglot(tmp_path):
+    exports.write(tmp_path / "export", exports.person("u", exports.hit()))
+    exports.configure(tmp_path)
+    exports.run_events(tmp_path)
+    shutil.rmtree(tmp_path / "lake/curated")
+    command = [sys.executable, "-X", "importtime", "-m", "lakehaul", "run", "curated.web_events"]
+    imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert "fast_path" in imports
+    assert "sqlglot" not in imports
 
 
 def test_parameters_whose_text_slot_holds_numbers(tmp_path):

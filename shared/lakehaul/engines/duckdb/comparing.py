@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from lakehaul.core.results import RowDiff
-from lakehaul.engines.duckdb.session import quoted
+from lakehaul.sql.to_duckdb.values import quoted
 
 _EXAMPLES = 3
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow as pa
-from sqlglot import exp
 
 from lakehaul.core.errors import LakehaulError
 from lakehaul.core.partitions import Window
 from lakehaul.engines.duckdb import scans
-from lakehaul.engines.duckdb.session import Session, quoted
+from lakehaul.engines.duckdb.session import Session
 from lakehaul.engines.schema_policy import Column, can_extend
 from lakehaul.lake import schemas
 from lakehaul.lake.formats import delta_types
@@ -20,8 +20,12 @@ from lakehaul.lake.layout import RawTable
 from lakehaul.lake.manifests import Versions
 from lakehaul.lake.store import Store
 from lakehaul.lake.suppression import Suppression, check_id_column
+from lakehaul.sql.to_duckdb.values import quoted
 from lakehaul.transform.state import Job
 from lakehaul.transform.stored import StoredTables
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class BuildContext:
         table, versions = self._raw(name)
         return table, {p: version for p, version in versions.items() if p in self.job.windows[name]}
 
-    def sql(self, query: str | exp.Expr, *, own: str | scans.Scan | None = None) -> duckdb.DuckDBPyRelation:
+    def sql(self, query: "str | exp.Expr", *, own: str | scans.Scan | None = None) -> duckdb.DuckDBPyRelation:
         """GoogleSQL over the inputs. The table's own name is its previous version, or `own`."""
         return self.session.sql(query, partial(self.resolve, own=own), self.dates)
 

@@ -73,11 +73,13 @@ class DuckDbEngine:
 
     def build(self, job: Job) -> Commit:
         from lakehaul.engines.duckdb.build import build
-        from lakehaul.engines.duckdb.keyed import build as keyed
 
         previous = self._planned_from(job.table, job.state)
-        if job.table.keyed and (step := keyed.step(job, self._stored, previous, self._memory)):
-            return Commit(self._keep(job.table, step.table, step.state), unfinished=step.unfinished)
+        if job.table.keyed:
+            from lakehaul.engines.duckdb.keyed import build as keyed
+
+            if step := keyed.step(job, self._stored, previous, self._memory):
+                return Commit(self._keep(job.table, step.table, step.state), unfinished=step.unfinished)
         change = build(job, self._stored, previous, self._memory)
         state = job.after(change.outputs, change.warnings)
         replaced = [f for f in previous.files if change.outputs.get(partition_of(f)) is not None]

@@ -1,14 +1,37 @@
-"""Which columns of a table, and which of their fields, a query can possibly need."""
+"""Which columns, fields and folders of a table a query can possibly need."""
 
 from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 from sqlglot import exp
 
-from lakehaul.sql.scopes import Source
+from lakehaul.core.errors import ConfigError
+from lakehaul.sql.incremental import predicates
+from lakehaul.sql.scopes import Query, Source
+
+Place = Source[exp.Table]
 
 
-def needed(place: Source[exp.Table], schema: pa.Schema, also: Collection[str] = ()) -> pa.Schema:
+def places_of(sql: str) -> dict[int, Place]:
+    """Where the analyses see tables, by their position in the text. A table that they do not see is read whole."""
+    if "|>" in sql:  # sqlglot turns pipes into other queries, and not always into equal ones
+        return {}
+    try:
+        tables = Query(sql).tables
+    except ConfigError:
+        return {}
+    return {
+        place.node.parts[0].meta.get("start", -1): place for places in tables.values() for place in places
+    }
+
+
+def condition(place: Place, keys: Iterable[str]) -> str | None:
+    """What the query asks of these columns, which the names of folders hold."""
+    terms = predicates.conditions(place, [key.lower() for key in keys])
+    return exp.and_(*terms).sql("bigquery", comments=False) if terms else None
+
+
+def needed(place: Place, schema: pa.Schema, also: Collection[str] = ()) -> pa.Schema:
     """Goes by names alone, so it may keep too much but never too little."""
     tree = place.query.tree
     named = {identifier.name.lower() for identifier in tree.find_all(exp.Identifier)} | set(also)

@@ -1,4 +1,7 @@
-"""Running GoogleSQL on DuckDB, with the lake's tables bound to their names."""
+"""Running GoogleSQL on DuckDB, with the lake's tables bound to their names.
+
+sqlglot is imported only with a query, since an embedded build needs just the connection.
+"""
 
 import copy
 import itertools
@@ -9,26 +12,28 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 import pyarrow as pa
-from sqlglot import exp
 
 from lakehaul.core.errors import EXAMPLES, ConfigError, GoneError, LakehaulError
-from lakehaul.engines.duckdb import columns
+from lakehaul.core.names import LAYERS
 from lakehaul.engines.duckdb.memory import OutOfMemoryError, shares
 from lakehaul.engines.duckdb.scans import Scan
-from lakehaul.sql import parsing
-from lakehaul.sql.incremental import predicates
-from lakehaul.sql.scopes import Query, Source
 from lakehaul.sql.syntax import nodes
 from lakehaul.sql.syntax.tokens import variables_in
 from lakehaul.sql.to_duckdb.connection import connect
 from lakehaul.sql.to_duckdb.messages import in_users_terms
 from lakehaul.sql.to_duckdb.translate import translate
+from lakehaul.sql.to_duckdb.values import quoted
 from lakehaul.transform.engine import DataError
 from lakehaul.transform.stored import StoredTables
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from lakehaul.engines.duckdb.narrowing import Place
 
 Parameters = Mapping[str, date | None] | None
 Resolve = Callable[[str], Scan | pa.Table | str]
@@ -44,7 +49,7 @@ class _View(NamedTuple):
     name: str
     table: str
     source: Scan | pa.Table | str
-    place: Source[exp.Table] | None
+    place: "Place | None"
     schema: pa.Schema
 
 
@@ -68,14 +73,16 @@ class Session:
         self._translate = partial(translate, connection=connection, built_in=built_in)
 
     def sql(
-        self, query: str | exp.Expr, resolve: Resolve, parameters: Parameters = None
+        self, query: "str | exp.Expr", resolve: Resolve, parameters: Parameters = None
     ) -> duckdb.DuckDBPyRelation:
         return self.prepare(query, resolve, parameters).relation
 
-    def prepare(self, query: str | exp.Expr, resolve: Resolve, parameters: Parameters = None) -> Prepared:
+    def prepare(self, query: "str | exp.Expr", resolve: Resolve, parameters: Parameters = None) -> Prepared:
+        from lakehaul.engines.duckdb import narrowing
+
         sql = query if isinstance(query, str) else query.sql("bigquery")
         views: dict[int, _View] = {}
-        places = cache(partial(_places, sql))
+        places = cache(partial(narrowing.places_of, sql))
 
         def table(node: nodes.Table) -> tuple[str, pa.Schema]:
             if node.start not in views:
@@ -126,18 +133,20 @@ class Session:
         self,
         node: nodes.Table,
         resolve: Resolve,
-        places: Callable[[], Mapping[int, Source[exp.Table]]],
+        places: Callable[[], Mapping[int, "Place"]],
         variables: set[str],
     ) -> _View:
+        from lakehaul.engines.duckdb import narrowing
+
         first, *rest = node.path
-        name = ".".join((first.lower() if first.lower() in parsing.LAKE_SCHEMAS else first, *rest))
+        name = ".".join((first.lower() if first.lower() in LAYERS else first, *rest))
         source = resolve(name)
         if isinstance(source, str):
             return _View(
                 source, name, source, None, self.connection.table(source).limit(0).to_arrow_table().schema
             )
         place = places().get(node.start) if isinstance(source, Scan) else None
-        schema = columns.needed(place, source.schema, variables) if place else source.schema
+        schema = narrowing.needed(place, source.schema, variables) if place else source.schema
         return _View(f"lakehaul_{next(self._numbers)}", name, source, place, schema)
 
     def register(self, view: str, scan: Scan, schema: pa.Schema) -> None:
@@ -145,16 +154,18 @@ class Session:
         direct = self._direct(scan, pa.schema(scan.schema.field(name) for name in schema.names))
         self.connection.register(view, _Stream(scan, schema, self.failures) if direct is None else direct)
 
-    def _pruned(self, place: Source[exp.Table] | None, scan: Scan, parameters: Parameters) -> Scan:
+    def _pruned(self, place: "Place | None", scan: Scan, parameters: Parameters) -> Scan:
         """Try the query's own conditions on the folder names."""
-        terms = predicates.conditions(place, [key.lower() for key in scan.keys]) if place else []
-        if not terms or not scan.pieces:
+        from lakehaul.engines.duckdb import narrowing
+
+        condition = narrowing.condition(place, scan.keys) if place else None
+        if not condition or not scan.pieces:
             return scan
         values = {
             k: pa.array([p.values[k] for p in scan.pieces], scan.schema.field(k).type) for k in scan.keys
         }
         folders = pa.table({**values, "_piece": range(len(scan.pieces))})
-        sql = f"SELECT _piece FROM folders WHERE {exp.and_(*terms).sql('bigquery', comments=False)}"
+        sql = f"SELECT _piece FROM folders WHERE {condition}"
         kept = self.sql(sql, lambda _: folders, parameters).fetchall()
         return scan.only(sorted(index for (index,) in kept))
 
@@ -192,23 +203,6 @@ class _Stream:
         except Exception as error:
             self._failures.append(error)
             raise
-
-
-def quoted(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql("duckdb")
-
-
-def _places(sql: str) -> dict[int, Source[exp.Table]]:
-    """Where the analyses see tables, by their position in the text. A table that they do not see is read whole."""
-    if "|>" in sql:  # sqlglot turns pipes into other queries, and not always into equal ones
-        return {}
-    try:
-        tables = Query(sql).tables
-    except ConfigError:
-        return {}
-    return {
-        place.node.parts[0].meta.get("start", -1): place for places in tables.values() for place in places
-    }
 
 
 @contextmanager

@@ -91,9 +91,13 @@ class Rules:
         return self.templates.get_template(f"{name}.sql").render(stages=self._chain(stages.get(name, ())))
 
     def stages(self, names: Iterable[str], columns: Iterable[str]) -> str:
-        """A query for these columns, which runs just these stages over the table `given`."""
-        stages = self._chain(names)
-        return self.templates.get_template("events.sql").render(stages=stages, layout={c: c for c in columns})
+        """A query for these columns, which runs just these stages over the table `given`.
+
+        `event_key` is the text that `key_hash` is the hash of.
+        """
+        macros: Any = self.templates.get_template("macros.sql").module
+        wanted = {name: macros.event_key() if name == "event_key" else name for name in columns}
+        return self.templates.get_template("events.sql").render(stages=self._chain(names), layout=wanted)
 
     def stage(self, name: str, previous: str) -> str:
         return self.templates.get_template(_STAGES[name]).render(previous=previous)

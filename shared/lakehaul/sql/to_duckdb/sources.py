@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
+from lakehaul.core.names import LAYERS
 from lakehaul.sql import types
 from lakehaul.sql.syntax import nodes
 from lakehaul.sql.syntax.nodes import Node
@@ -10,8 +11,6 @@ from lakehaul.sql.to_duckdb import coercion, columns, expressions, pivots, rules
 from lakehaul.sql.to_duckdb.context import Context, at
 from lakehaul.sql.to_duckdb.scope import Column, Order, Range, Relation, Scope, column_named, columns_of
 from lakehaul.sql.to_duckdb.values import Invalid, Unsupported, Value
-
-_LAKE_SCHEMAS = ("raw", "curated", "control")
 
 
 @dataclass(frozen=True)
@@ -88,9 +87,7 @@ def _as_array(node: Node, scope: Scope) -> nodes.Unnest | None:
     first, *rest = node.path
     if not rest or not scope.has(first):
         return None
-    if first.lower() in _LAKE_SCHEMAS and rest[0].lower() not in (
-        c.name.lower() for c in scope.table(first) or ()
-    ):
+    if first.lower() in LAYERS and rest[0].lower() not in (c.name.lower() for c in scope.table(first) or ()):
         return None
     start: Node = nodes.Name(first)
     return nodes.Unnest(reduce(nodes.Field, rest, start), node.alias or rest[-1], node.offset)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lakehaul.config import Config
 from lakehaul.core.errors import ConfigError
+from lakehaul.core.names import LAYERS
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -19,10 +20,10 @@ def rewrite(tree: "exp.Expr", config: Config) -> "exp.Expr":
     """The same tree if it has neither, and otherwise a copy."""
     from sqlglot import exp
 
-    from lakehaul.sql.parsing import LAKE_SCHEMAS, parse
+    from lakehaul.sql.parsing import parse
 
     for place in (version.parent for version in tree.find_all(exp.Version)):
-        if isinstance(place, exp.Table) and place.db.lower() in LAKE_SCHEMAS and not place.catalog:
+        if isinstance(place, exp.Table) and place.db.lower() in LAYERS and not place.catalog:
             name = place.name.lower()
             if place.db.lower() != "curated" or name not in config.snapshots:
                 meant = name.removesuffix(CURRENT)

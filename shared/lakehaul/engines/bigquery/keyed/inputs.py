@@ -11,7 +11,7 @@ from lakehaul.core.fingerprints import digest_versions
 from lakehaul.engines.bigquery import columns
 from lakehaul.engines.bigquery.inputs import Inputs
 from lakehaul.engines.bigquery.keyed import index
-from lakehaul.engines.duckdb.columns import needed
+from lakehaul.engines.duckdb.narrowing import needed
 from lakehaul.lake.suppression import Suppression
 from lakehaul.sql.incremental.key_safety import InputKey
 from lakehaul.sql.quoting import identifier, literal

@@ -25,12 +25,13 @@ from lakehaul.engines.duckdb.keyed.merge import Merge, index_name
 from lakehaul.engines.duckdb.keyed.progress import Progress
 from lakehaul.engines.duckdb.memory import OutOfMemoryError, release, shares
 from lakehaul.engines.duckdb.result import check_partition_column
-from lakehaul.engines.duckdb.session import open_session, quoted
+from lakehaul.engines.duckdb.session import open_session
 from lakehaul.lake.formats import delta_types
 from lakehaul.lake.formats.delta import DeltaTable
 from lakehaul.lake.formats.delta_files import File
 from lakehaul.sql.incremental.key_safety import Proof
 from lakehaul.sql.scopes import Query
+from lakehaul.sql.to_duckdb.values import quoted
 from lakehaul.transform import keyed, validation
 from lakehaul.transform.models import unique
 from lakehaul.transform.state import Job, ModelState, Output

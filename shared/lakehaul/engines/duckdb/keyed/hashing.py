@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import duckdb
 import pyarrow as pa
 
-from lakehaul.engines.duckdb.session import quoted
+from lakehaul.sql.to_duckdb.values import quoted
 
 
 def of_unit(columns: Iterable[str]) -> str:

@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from lakehaul.core.fingerprints import digest
-from lakehaul.engines.duckdb import columns
+from lakehaul.engines.duckdb import narrowing
 from lakehaul.engines.duckdb.context import BuildContext
 from lakehaul.engines.duckdb.keyed import hashing
 from lakehaul.engines.duckdb.keyed.index import Entries, Hashes
 from lakehaul.engines.duckdb.scans import ScanFile
-from lakehaul.engines.duckdb.session import Session, quoted
+from lakehaul.engines.duckdb.session import Session
 from lakehaul.sql.incremental.key_safety import InputKey
 from lakehaul.sql.scopes import Query
+from lakehaul.sql.to_duckdb.values import quoted
 
 BATCH_ROWS = 16_384
 _ROWS, _UNITS = "lakehaul_rows", "lakehaul_units"
@@ -26,7 +27,7 @@ class KeyedInput:
     def __init__(self, context: BuildContext, query: Query, name: str, keys: Sequence[InputKey]) -> None:
         """Raises `duckdb.BinderException` if the input has no such key."""
         self.name, self._session, self._scan = name, context.session, context.scan(name)
-        used = {n for place in query.tables[name] for n in columns.needed(place, self._scan.schema).names}
+        used = {n for place in query.tables[name] for n in narrowing.needed(place, self._scan.schema).names}
         self.schema = pa.schema(field for field in self._scan.schema if field.name in used)
         self._key_names = [f"lakehaul_key_{number}" for number in range(len(keys))]
         self._is_used = " AND ".join(

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lakehaul.lake.dictionaries import TEXT
+
 Columns = dict[str, pa.Array]
 Numbers = Any
 """A NumPy array."""
@@ -79,7 +81,9 @@ def encoded(values: pa.Array) -> pa.Array:
     """With text as dictionaries, in its fields too."""
     if pa.types.is_struct(values.type):
         return rebuilt({name: encoded(values.field(name)) for name in values.type.names}, like=values)
-    return values.dictionary_encode() if pa.types.is_string(values.type) else values
+    if not pa.types.is_string(values.type):
+        return values
+    return pa.nulls(len(values), TEXT) if values.null_count == len(values) else values.dictionary_encode()
 
 
 def mapped(text: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
@@ -88,8 +92,8 @@ def mapped(text: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
     return encoded(change(text.dictionary)).take(text.indices)
 
 
-def distinct(table: pa.Table) -> tuple[Numbers, pa.Array]:
-    """The places of the table's different rows, and for each row, which of those it equals."""
+def distinct(table: pa.Table) -> tuple[Columns, pa.Array]:
+    """The table's different rows, decoded, and for each row, which of those it equals."""
     codes, count = np.zeros(len(table), np.int64), 1
     for column in table.flatten().columns:
         if column.null_count < len(column):
@@ -97,10 +101,10 @@ def distinct(table: pa.Table) -> tuple[Numbers, pa.Array]:
                 codes, count = _numbered(pa.chunked_array([codes]))
             own, different = _numbered(column)
             codes, count = codes * different + own, count * different
-    codes, count = _numbered(pa.chunked_array([codes]))
-    places = np.zeros(count, np.int64)
-    places[codes] = np.arange(len(table))
-    return places, pa.array(codes)
+    indices = pa.array(codes).dictionary_encode().indices
+    # Values are numbered as they first appear, so the highest number so far rises at each new one.
+    is_first = np.diff(np.maximum.accumulate(indices.to_numpy()), prepend=-1) > 0
+    return {name: decoded(values) for name, values in columns_of(table.filter(is_first)).items()}, indices
 
 
 def _numbered(values: pa.ChunkedArray) -> tuple[Numbers, int]:

@@ -18,7 +18,7 @@ from lakehaul.config.ga4 import Ga4Settings
 from lakehaul.core.partitions import Partition
 from lakehaul.engines.duckdb.context import BuildContext
 from lakehaul.packages.ga4 import domains, layout, parameters
-from lakehaul.packages.ga4.fast_path.arrays import Columns, columns_of, decoded, mapped, rebuilt, repeated
+from lakehaul.packages.ga4.fast_path.arrays import Columns, columns_of, decoded, mapped, rebuilt
 from lakehaul.packages.ga4.fast_path.dedupe import Deduplicator, KeptRows
 from lakehaul.packages.ga4.fast_path.flatten import Flattener
 from lakehaul.packages.ga4.fast_path.shards import Shard
@@ -29,8 +29,6 @@ from lakehaul.transform.engine import DataError
 from lakehaul.transform.models import Streams
 
 ROWS_PER_QUERY = 120_000
-FIRST_ROWS = 8000
-"""The other writers wait for the first rows, so of a long stream fewer of those are gathered."""
 STREAM_BYTES = 750 * 10**6
 """About what a stream of wide rows and its writer hold."""
 _MINUTE = 60_000_000
@@ -65,18 +63,16 @@ class Builder:
             schema = aside.submit(self._schema_of, database, day, Shard(context.store))
             kept_rows = self._deduplicator(database, day, today, before)
 
-        raw, ids = version.rows if version else 0, kept_rows.hits["event_id"]
-        counts = {"kept": len(ids)} | {reason: kept_rows.dropped[reason] for reason in self._reasons}
+        raw, rows = version.rows if version else 0, len(kept_rows.hits)
+        counts = {"kept": rows} | {reason: kept_rows.dropped[reason] for reason in self._reasons}
         if raw != sum(counts.values()):
             raise DataError(
                 f"Raw has {raw} events on {day}, but the build found {counts}. Run `lakehaul verify`."
             )
-        if ids.null_count or repeated(ids.to_numpy()).any():
-            raise DataError(f"The event ids of {day} are not unique, so the table stays as it was.")
 
         shares = today.shares(at_most=max(1, context.memory // STREAM_BYTES))
         streams = [self._events(database, day, share, kept_rows) for share in shares]
-        return Streams(schema.result(), streams, {"raw": raw} | counts, len(ids))
+        return Streams(schema.result(), streams, {"raw": raw} | counts, rows, sized=True)
 
     def _schema_of(self, database: DuckDBPyConnection, day: date, no_rows: Shard) -> pa.Schema:
         if self._schema is None:
@@ -98,15 +94,16 @@ class Builder:
                     **columns_of(decided),
                     "event_date": pa.repeat(day, len(decided)),
                 }
+                del batch
 
-        first = FIRST_ROWS if shard.rows > ROWS_PER_QUERY else None
-        for batches in gathered(read(), ROWS_PER_QUERY, first=first):
+        for batches in gathered(read(), ROWS_PER_QUERY):
             minutes = [pc.multiply(pc.divide(b["event_timestamp"], _MINUTE), _MINUTE) for b in batches]
             self._clock.look_up(database, batches, [{"event_timestamp": minute} for minute in minutes])
             self._page.look_up(database, batches)
             for batch in batches:
                 batch |= _times(batch) | {"url_site": mapped(batch["url_hostname"], _sites)}
             self._traffic.look_up(database, batches)
+            del batch
             while batches:
                 yield self._laid_out(batches.pop(0))
 

@@ -26,6 +26,7 @@ from lakehaul.packages.ga4.fast_path.shards import Shard, within
 from lakehaul.packages.ga4.fast_path.stages import Stages, gathered
 from lakehaul.packages.ga4.rules import Rules
 from lakehaul.sources.ga4.schema import EVENTS
+from lakehaul.transform.engine import DataError
 
 TWINS_PER_QUERY = 20_000
 ROWS_PER_SORT = 1_500_000
@@ -92,6 +93,8 @@ class Deduplicator:
             event_id[alike] = self._ids.run(database, given.join(contents, "position")).sort_by("position")[
                 "event_id"
             ]
+            if repeated(event_id).any():
+                raise DataError(f"The event ids of {day} are not unique, so the table stays as it was.")
         return hits.append_column("event_id", [event_id]), dropped
 
     def _compare(self, database: DuckDBPyConnection, shard: Shard, twins: pa.Table) -> pa.Table:

@@ -6,31 +6,34 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from lakehaul.core import nested
 from lakehaul.core.concurrency import CORES, parallel_map
-from lakehaul.packages.ga4.fast_path.arrays import Columns, among, decoded, kept
+from lakehaul.packages.ga4.fast_path.arrays import Columns, among, distinct, kept
 from lakehaul.packages.ga4.fast_path.flatten import SLOTS, Flattener, UnreadSlotError
 from lakehaul.packages.ga4.fast_path.shards import Shard
 from lakehaul.packages.ga4.fast_path.stages import Stages, gathered
 from lakehaul.packages.ga4.rules import Rules
 from lakehaul.sources.ga4.schema import EVENTS
+from lakehaul.sql.to_duckdb.functions.encodings import farm_fingerprint
 
 HITS_PER_QUERY = 250_000
-DECIDED = {
-    **dict.fromkeys(("session_id", "page_id", "ordering_id", "event_index"), pa.int64()),
+_FROM_SQL = {
+    **dict.fromkeys(("page_id", "ordering_id", "event_index"), pa.int64()),
     "is_measurement_protocol": pa.bool_(),
 }
+DECIDED = {"session_id": pa.int64(), **_FROM_SQL}
 """The stage's columns that the table needs."""
-_PASSED_ON = ["position", "event_date", "event_timestamp", "event_name", "param_ga_session_id"]
+_PASSED_ON = ("event_date", "event_timestamp", "event_name", "param_ga_session_id")
 
 
 class HitReader:
     def __init__(self, rules: Rules, flattener: Flattener) -> None:
         self._flattener = flattener
         self._hostname = Stages(rules, "page", ["url_hostname"])
-        self._hits = Stages(rules, "hits", [*DECIDED, "key_hash", "exclusion"])
+        self._hits = Stages(rules, "hits", [*_FROM_SQL, "event_key", "exclusion"])
 
     def __call__(
         self, database: DuckDBPyConnection, day: date, shard: Shard, sessions: pa.Array | None
@@ -72,9 +75,27 @@ class HitReader:
         for batches in gathered(read, HITS_PER_QUERY):
             if "url_hostname" in self._hits.words:
                 self._hostname.look_up(database, batches)
-            self._hits.extend(database, batches)
-            for batch in batches:
-                yield pa.table({name: decoded(batch[name]) for name in (*_PASSED_ON, *self._hits.columns)})
+            given = self._hits.table(batches)
+            found = self._hits.run(database, given)
+            yield pa.table(
+                {
+                    "position": pa.chunked_array(batch["position"] for batch in batches),
+                    **{name: given[name] for name in _PASSED_ON},
+                    **{name: found[name] for name in (*_FROM_SQL, "exclusion")},
+                    # Hashed here, since DuckDB's calls of Python cost as much again, and hold the GIL.
+                    "key_hash": farm_fingerprint(found["event_key"]),
+                    "session_id": pa.chunked_array(map(_session_ids, batches)),
+                }
+            )
+
+
+def _session_ids(batch: Columns) -> pa.Array:
+    """As in sql/03_hits.sql, but once for each session."""
+    different, indices = distinct(
+        pa.table([batch["user_pseudo_id"], batch["param_ga_session_id"]], ["user", "id"])
+    )
+    texts = pc.binary_join_element_wise(different["user"], different["id"].cast(pa.string()), "|")
+    return farm_fingerprint(texts).take(indices)
 
 
 def _named(fields: Iterable[pa.Field], words: frozenset[str]) -> pa.Schema:

@@ -81,6 +81,7 @@ class Shard:
                 yield start, _joined(held)
                 held = []
             start, held = start if held else position, [*held, batch]
+            del batch
             if sum(map(len, held)) >= _SMALL_BATCH:
                 yield start, _joined(held)
                 held = []
@@ -105,6 +106,7 @@ class Shard:
                         f"Export the day again, unchanged.{EXAMPLES}{error}"
                     ) from error
                 position += len(batch)
+                del batch
 
 
 def within(positions: Numbers, start: int, rows: int) -> range:

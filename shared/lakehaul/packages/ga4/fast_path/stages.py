@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, Statement
@@ -53,34 +53,30 @@ class Stages:
             cursor.execute(self._statements[key])
             return cursor.table("found").to_arrow_table()
 
-    def extend(self, database: DuckDBPyConnection, batches: Sequence[Columns]) -> None:
-        """Add the wanted columns to each batch."""
-        _deal(columns_of(self.run(database, self.table(batches))), batches)
-
     def look_up(
         self, database: DuckDBPyConnection, batches: Sequence[Columns], given: Sequence[Columns] | None = None
     ) -> None:
-        """`extend`, run once for each different row. The stages read `given`, if there is one."""
+        """Add the wanted columns to each batch, running once for each different row of them, or of `given`."""
         table = self.table(given or batches, encoded)
-        places, indices = distinct(table)
-        different = {name: decoded(values) for name, values in columns_of(table.take(places)).items()}
+        different, indices = distinct(table)
+        nulls = cache(partial(pa.nulls, len(table)))
         found = columns_of(self.run(database, pa.table(different)))
         for column, values in found.items():
             values = encoded(values)
             empty = values.null_count == len(values)
-            found[column] = pa.nulls(len(table), values.type) if empty else values.take(indices)
+            found[column] = nulls(values.type) if empty else values.take(indices)
         _deal(found, batches)
 
 
-def gathered(batches: Iterable[Columns], rows: int, first: int | None = None) -> Iterator[list[Columns]]:
+def gathered(batches: Iterable[Columns], rows: int) -> Iterator[list[Columns]]:
     """Lists of about so many rows, for one query to serve: planning it costs as much as thousands of rows."""
     group: list[Columns] = []
-    limit = min(first or rows, rows)
     for batch in batches:
         group.append(batch)
-        if sum(map(_length, group)) >= limit:
+        del batch
+        if sum(map(_length, group)) >= rows:
             yield group
-            group, limit = [], rows
+            group = []
     if group:
         yield group
 

@@ -3,11 +3,15 @@
 import base64
 import hashlib
 import re
+from itertools import chain
 
 import pyarrow as pa
 
 from lakehaul.sql.to_duckdb.python import function
 from lakehaul.sql.to_duckdb.rules import in_python, rule
+
+_HASHED_AT_ONCE = 4096
+"""As Python objects, so many fit in the processor's cache."""
 
 for _name in ("MD5", "SHA1", "SHA256"):
     for _kind in ("STRING", "BYTES"):
@@ -30,8 +34,10 @@ def farm_fingerprint(column: pa.Array) -> pa.Array:
     import farmhash
     import numpy as np
 
-    hashes = map(farmhash.Fingerprint64, column.fill_null(b"").to_numpy(zero_copy_only=False))
-    numbers = np.fromiter(hashes, np.uint64, len(column)).view(np.int64)
+    data = column.cast(pa.binary()).fill_null(b"")
+    pieces = (data.slice(at, _HASHED_AT_ONCE).to_pylist() for at in range(0, len(data), _HASHED_AT_ONCE))
+    hashes = map(farmhash.Fingerprint64, chain.from_iterable(pieces))
+    numbers = np.fromiter(hashes, np.uint64, len(data)).view(np.int64)
     return pa.array(numbers, mask=np.asarray(column.is_null()) if column.null_count else None)
 
 
