@@ -93,6 +93,8 @@ def main() -> None:
     gc.set_threshold(100_000, 50, 100)
     # numpy's linear algebra is never used, and its idle threads would spin on the cores that encode.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's allocator would ask for huge pages, which hold more memory and are slow to get in a virtual machine.
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it looks through every installed package
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no failure
         sys.stdout.reconfigure(errors="backslashreplace")
