@@ -13,12 +13,8 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from lakehaul.core.concurrency import CORES, parallel_map
-from lakehaul.packages.ga4.fast_path.arrays import (
-    Columns,
-    Numbers,
-    columns_of,
-    repeated,
-)
+from lakehaul.lake import schemas
+from lakehaul.packages.ga4.fast_path.arrays import Columns, Numbers, columns_of, repeated
 from lakehaul.packages.ga4.fast_path.flatten import Flattener
 from lakehaul.packages.ga4.fast_path.hits import DECIDED, HitReader
 from lakehaul.packages.ga4.fast_path.numbers import numbered
@@ -120,9 +116,10 @@ class Deduplicator:
         schema = pa.schema(field for field in EVENTS if field.name in stage.words)
 
         def read(share: Shard) -> Iterator[Columns]:
-            for start, batch in share.read(schema):
+            for start, batch in share.read(schema, encoded=True):
                 found = within(positions, start, len(batch))
-                rows = batch.take(positions[found.start : found.stop] - start)
+                rows = schemas.conform(batch.take(positions[found.start : found.stop] - start), schema)
+                del batch
                 yield {
                     **{name: rows[name] for name in schema.names if not pa.types.is_nested(rows[name].type)},
                     **columns_of(twins.slice(found.start, len(found))),
