@@ -36,7 +36,8 @@ class _Feed:
         self.at_once = CORES
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        while stream := self._take():
+        stream = None
+        while stream := self._take(stream):
             chunk = None
             try:
                 chunk = next(stream, None)
@@ -49,8 +50,8 @@ class _Feed:
             if chunk is not None:
                 yield chunk
 
-    def _take(self) -> Iterator[pa.RecordBatch] | None:
-        """An open stream if one is free, else a new one."""
+    def _take(self, last: Iterator[pa.RecordBatch] | None) -> Iterator[pa.RecordBatch] | None:
+        """An open stream if one is free, else a new one. Keeping to the `last` lets equal streams end together."""
         with self._changed:
             self._changed.wait_for(
                 lambda: self._idle or not self._busy or (self._unopened and self._busy < self.at_once)
@@ -58,7 +59,8 @@ class _Feed:
             if self._stopped or not (streams := self._idle or self._unopened):
                 return None
             self._busy += 1
-            return streams.popleft()
+            streams.remove(stream := last if last and last in streams else streams[0])
+            return stream
 
     def stop(self) -> None:
         self._stopped = True
