@@ -16,7 +16,7 @@ from benchmarks import bench_keyed, ga4_history
 from benchmarks.harness import print_table
 from lakehaul import Project
 from lakehaul.engines.bigquery.keyed import bill
-from lakehaul.engines.duckdb.columns import needed
+from lakehaul.engines.duckdb.narrowing import needed
 from lakehaul.lake import parquet
 from lakehaul.lake.formats.delta import DeltaTable
 from lakehaul.sql.scopes import Query

@@ -60,6 +60,7 @@ class KeyedInput:
 
     def read(self, units: Hashes, names: Collection[str]) -> Iterator[pa.RecordBatch]:
         """The rows of these units, in these files."""
+        self._session.connection.execute(f"DROP VIEW IF EXISTS {_ROWS}")
         self._session.connection.register(_UNITS, pa.table({"unit": units}))
         rows = self._rows(self._session, [file for name, file in self.files.items() if name in names])
         wanted = rows.filter(f"{hashing.of_unit(self._key_names)} IN (SELECT unit FROM {_UNITS})")
@@ -68,6 +69,5 @@ class KeyedInput:
         yield from reader
 
     def _rows(self, session: Session, files: list[ScanFile]) -> duckdb.DuckDBPyRelation:
-        session.connection.execute(f"DROP VIEW IF EXISTS {_ROWS}")
         session.register(_ROWS, replace(self._scan, pieces=files), self.schema)
         return session.connection.sql(self._sql).filter(self._is_used)

@@ -24,7 +24,7 @@ from lakehaul.packages.ga4.fast_path.arrays import (
 from lakehaul.packages.ga4.parameters import Parameter
 from lakehaul.sources.ga4.schema import EVENTS
 
-SLOTS = ("string_value", "int_value", "float_value", "double_value")
+SLOTS = EVENTS.field("event_params").type.value_type.field("value").type.names
 
 
 class UnreadSlotError(Exception):
