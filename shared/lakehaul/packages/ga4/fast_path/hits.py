@@ -81,7 +81,8 @@ class HitReader:
                 {
                     "position": pa.chunked_array(batch["position"] for batch in batches),
                     **{name: given[name] for name in _PASSED_ON},
-                    **{name: found[name] for name in (*_FROM_SQL, "exclusion")},
+                    # Copied, since any column of DuckDB's keeps all the others in memory.
+                    **{name: found[name].combine_chunks() for name in (*_FROM_SQL, "exclusion")},
                     # Hashed here, since DuckDB's calls of Python cost as much again, and hold the GIL.
                     "key_hash": farm_fingerprint(found["event_key"]),
                     "session_id": pa.chunked_array(map(_session_ids, batches)),
